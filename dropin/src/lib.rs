@@ -1,0 +1,1 @@
+//! gmp under the name `tokio`.

@@ -1,0 +1,1 @@
+//! The netpoller and timer heaps of gmp.

@@ -1,0 +1,1 @@
+//! Go's G/M/P scheduler for Rust.

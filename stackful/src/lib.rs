@@ -1,0 +1,1 @@
+//! Stacks, the context switch and thread-local blocks for gmp's goroutines.
