@@ -1,0 +1,139 @@
+//! Go's pollDesc: a descriptor's readiness, and the tasks that wait for it.
+//!
+//! An event sets its flags and then takes the lock; a task takes the lock and then looks at the flags a
+//! last time. Whichever gets the lock second sees what the other did, so no wake-up is lost.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::num::NonZeroU64;
+use std::task::{Poll, Waker};
+
+use super::readiness::{Readiness, Snapshot, flag};
+use crate::shim::Mutex;
+
+/// One of the two places that `poll_*` methods wait in. Each holds only the latest waker.
+#[derive(Clone, Copy, Debug)]
+pub enum Direction {
+    /// Reading, receiving and accepting.
+    Read,
+    /// Writing and sending.
+    Write,
+}
+
+/// Names a waiter in the queue. Tickets rise, so waiters are woken in the order they came.
+pub(super) type Ticket = NonZeroU64;
+
+struct Entry {
+    wanted: u8,
+    waker: Waker,
+}
+
+#[derive(Default)]
+struct Waiters {
+    slots: [Option<Entry>; 2],
+    queue: BTreeMap<Ticket, Entry>,
+    tickets: u64,
+}
+
+/// Aligned so that Ps serving neighbouring descriptors do not share a cache line.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct PollDesc {
+    pub(super) readiness: Readiness,
+    waiters: Mutex<Waiters>,
+}
+
+impl PollDesc {
+    /// Waits for any of `wanted` in the slot for `direction`.
+    #[inline]
+    pub(super) fn poll_slot(&self, direction: Direction, wanted: u8, waker: &Waker) -> Poll<Snapshot> {
+        self.poll(wanted, waker, |waiters, entry| waiters.slots[direction as usize].replace(entry))
+    }
+
+    /// Waits for any of `wanted` in the queue. A ticket left in `ticket` must be given to [`Self::cancel`].
+    #[inline]
+    pub(super) fn poll_queued(
+        &self,
+        ticket: &mut Option<Ticket>,
+        wanted: u8,
+        waker: &Waker,
+    ) -> Poll<Snapshot> {
+        self.poll(wanted, waker, |waiters, entry| {
+            let ticket = ticket.get_or_insert_with(|| {
+                waiters.tickets += 1;
+                Ticket::MIN.saturating_add(waiters.tickets)
+            });
+            waiters.queue.insert(*ticket, entry)
+        })
+    }
+
+    #[inline]
+    fn poll(
+        &self,
+        wanted: u8,
+        waker: &Waker,
+        store: impl FnOnce(&mut Waiters, Entry) -> Option<Entry>,
+    ) -> Poll<Snapshot> {
+        let seen = self.readiness.load();
+        if seen.ends_wait(wanted) {
+            return Poll::Ready(seen);
+        }
+        // Wakers are foreign code: they are cloned before the lock is taken and dropped after it.
+        let entry = Entry { wanted, waker: waker.clone() };
+        let mut waiters = self.waiters.lock();
+        let seen = self.readiness.load();
+        let (result, unused) = if seen.ends_wait(wanted) {
+            (Poll::Ready(seen), Some(entry))
+        } else {
+            (Poll::Pending, store(&mut waiters, entry))
+        };
+        drop(waiters);
+        drop(unused);
+        result
+    }
+
+    pub(super) fn cancel(&self, ticket: Ticket) {
+        let entry = self.waiters.lock().queue.remove(&ticket);
+        drop(entry);
+    }
+
+    /// Records an event, and moves the wakers of those who wanted it to `ready`.
+    pub(super) fn deliver(&self, generation: u32, flags: u8, ready: &mut Vec<Waker>) {
+        // If the descriptor changes hands between these steps, its new tasks wake once for nothing.
+        if self.readiness.set(generation, flags) {
+            self.take_wakers(flags, ready);
+        }
+    }
+
+    pub(super) fn shut_down(&self, ready: &mut Vec<Waker>) {
+        self.readiness.shut_down();
+        self.take_wakers(flag::SHUTDOWN, ready);
+    }
+
+    fn take_wakers(&self, flags: u8, ready: &mut Vec<Waker>) {
+        let is_due = |entry: &mut Entry| (entry.wanted | flag::SHUTDOWN) & flags != 0;
+        let mut waiters = self.waiters.lock();
+        for slot in &mut waiters.slots {
+            ready.extend(slot.take_if(is_due).map(|entry| entry.waker));
+        }
+        waiters.queue.retain(|_, entry| {
+            let due = is_due(entry);
+            if due {
+                ready.push(mem::replace(&mut entry.waker, Waker::noop().clone()));
+            }
+            !due
+        });
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        let waiters = self.waiters.lock();
+        waiters.slots.iter().any(Option::is_some) || !waiters.queue.is_empty()
+    }
+
+    /// Forgets the present descriptor and starts `generation`. Returns the wakers that were left behind,
+    /// for the caller to drop.
+    pub(super) fn reset(&self, generation: u32) -> impl Sized + use<> {
+        self.readiness.reset(generation);
+        mem::take(&mut *self.waiters.lock())
+    }
+}

@@ -1,0 +1,162 @@
+//! The netpoller against the real kernel. A lost wake-up shows as a hang.
+
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
+use std::task::{Context, Wake};
+use std::thread;
+
+use super::*;
+
+const MILLI: u64 = 1_000_000;
+const HOUR: u64 = 3_600_000 * MILLI;
+
+fn both_forms(test: impl Fn(Arc<Netpoller>)) {
+    for portable in [false, true] {
+        test(Netpoller::new(64, portable).unwrap());
+    }
+}
+
+fn watch(poller: &Arc<Netpoller>, socket: &UnixStream) -> Registration {
+    Registration::new(poller.clone(), socket.as_raw_fd(), mio::Interest::READABLE).unwrap()
+}
+
+fn poll_now(poller: &Netpoller) -> usize {
+    let mut ready = Vec::new();
+    poller.poll_now(&mut ready);
+    ready.len()
+}
+
+/// A waker whose clones can be counted.
+struct Counted;
+
+impl Wake for Counted {
+    fn wake(self: Arc<Self>) {}
+}
+
+#[test]
+fn a_deadline_is_waited_for_in_one_call() {
+    both_forms(|poller| {
+        for nanos in [1, 100_000, 3 * MILLI / 2, 5 * MILLI] {
+            // Take any expiry that the last round left unread.
+            thread::sleep(Duration::from_millis(1));
+            poll_now(&poller);
+            let deadline = nanotime() + nanos;
+            poller.poll_blocking(|| deadline, &mut Vec::new());
+            assert!(nanotime() >= deadline);
+        }
+    });
+}
+
+#[test]
+fn poll_now_swallows_neither_an_interrupt_nor_an_expiry() {
+    both_forms(|poller| {
+        let deadline = nanotime() + 20 * MILLI;
+        let interrupt_once_asleep = || {
+            poller.wake_by(0);
+            deadline
+        };
+        poller.poll_blocking(interrupt_once_asleep, &mut Vec::new());
+
+        poller.interrupt();
+        poll_now(&poller);
+        poller.poll_blocking(|| NEVER, &mut Vec::new());
+
+        let set_the_alarm_and_return = || {
+            poller.wake_by(deadline);
+            0
+        };
+        poller.poll_blocking(set_the_alarm_and_return, &mut Vec::new());
+        thread::sleep(Duration::from_millis(25));
+        poll_now(&poller);
+        poller.poll_blocking(|| deadline, &mut Vec::new());
+        assert!(nanotime() >= deadline);
+    });
+}
+
+#[test]
+fn another_thread_shortens_or_ends_a_sleep() {
+    both_forms(|poller| {
+        for round in 0..300 {
+            let (announced, announcement) = mpsc::channel();
+            let start = nanotime();
+            thread::scope(|scope| {
+                let deadline = move || announced.send(()).map(|()| start + HOUR).unwrap();
+                scope.spawn(|| poller.poll_blocking(deadline, &mut Vec::new()));
+                announcement.recv().unwrap();
+                if round % 2 == 0 { poller.wake_by(nanotime() + 50_000) } else { poller.interrupt() }
+            });
+            assert!(nanotime() < start + HOUR);
+        }
+    });
+}
+
+#[test]
+fn an_event_wakes_every_waiter_but_the_cancelled() {
+    both_forms(|poller| {
+        let (socket, mut peer) = UnixStream::pair().unwrap();
+        let registration = watch(&poller, &socket);
+        let counted = Arc::new(Counted);
+        let waker = Waker::from(counted.clone());
+        let cx = Context::from_waker(&waker);
+
+        let mut waiters: Vec<_> = (0..100).map(|_| registration.waiter()).collect();
+        for _ in 0..2 {
+            assert!(waiters.iter_mut().all(|waiter| waiter.poll_ready(&cx, flag::READABLE).is_pending()));
+            assert!(registration.poll_ready(&cx, Direction::Read, flag::READABLE).is_pending());
+        }
+        waiters.truncate(40);
+        assert_eq!(Arc::strong_count(&counted), 2 + 41);
+        assert!(poller.has_waiters());
+
+        peer.write_all(b"x").unwrap();
+        assert_eq!(poll_now(&poller), 41);
+        assert!(!poller.has_waiters());
+        assert!(waiters.iter_mut().all(|waiter| waiter.poll_ready(&cx, flag::READABLE).is_ready()));
+    });
+}
+
+#[test]
+fn an_event_for_an_old_descriptor_does_not_reach_its_successor() {
+    let table = Table::default();
+    let entries: Vec<_> = (0..1000).map(|_| table.allocate().unwrap()).collect();
+    entries.iter().for_each(|(token, desc)| table.release(*token, desc));
+    assert!(!table.any_in_use());
+
+    for (old, desc) in entries.iter().rev() {
+        let (new, same) = table.allocate().unwrap();
+        assert!(std::ptr::eq(*desc, same));
+        table.deliver(*old, flag::READ_CLOSED, &mut Vec::new());
+        table.deliver(new, flag::WRITABLE, &mut Vec::new());
+        assert_eq!(desc.readiness.load().flags(), flag::WRITABLE);
+    }
+}
+
+#[test]
+fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
+    both_forms(|poller| {
+        let (socket, peer) = UnixStream::pair().unwrap();
+        let registration = watch(&poller, &socket);
+        let cx = Context::from_waker(Waker::noop());
+        assert!(registration.poll_ready(&cx, Direction::Read, flag::READABLE).is_pending());
+
+        let mut ready = Vec::new();
+        poller.shutdown(&mut ready);
+        assert_eq!(ready.len(), 1);
+        registration.clear(registration.snapshot(), u8::MAX);
+        assert!(
+            registration.waiter().poll_ready(&cx, flag::READABLE).map(|seen| seen.is_err()) == true.into()
+        );
+        assert!(Registration::new(poller.clone(), peer.as_raw_fd(), mio::Interest::READABLE).is_err());
+
+        poller.poll_blocking(|| NEVER, &mut ready);
+        poller.poll_now(&mut ready);
+        poller.interrupt();
+        poller.wake_by(0);
+        poller.shutdown(&mut ready);
+        assert_eq!(ready.len(), 1);
+        registration.deregister().unwrap();
+        assert!(!poller.has_sources());
+    });
+}
