@@ -1,4 +1,4 @@
-//! Every interleaving of the sleep protocol and of a descriptor's readiness.
+//! Models of the sleep protocol and of a descriptor's readiness.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -11,6 +11,13 @@ use super::sleep::{NEVER, Sleep};
 use crate::shim::atomic::AtomicU64;
 use crate::shim::atomic::Ordering::Relaxed;
 
+/// Three preemptions unless `LOOM_MAX_PREEMPTIONS` says otherwise: unbounded, three threads take minutes.
+fn model(f: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.check(f);
+}
+
 fn spawn<T: Send + Sync + 'static, R: 'static>(
     shared: &Arc<T>,
     f: impl FnOnce(&T) -> R + Send + 'static,
@@ -21,7 +28,7 @@ fn spawn<T: Send + Sync + 'static, R: 'static>(
 
 #[test]
 fn a_sleep_ends_by_the_earliest_of_racing_timers() {
-    loom::model(|| {
+    model(|| {
         let shared = Arc::new((Sleep::default(), AtomicU64::new(30)));
         let timers = [10, 20].map(|when| {
             spawn(&shared, move |(sleep, earliest)| {
@@ -44,7 +51,7 @@ fn a_sleep_ends_by_the_earliest_of_racing_timers() {
 
 #[test]
 fn no_interrupt_is_lost_between_two_sleeps() {
-    loom::model(|| {
+    model(|| {
         let shared = Arc::new((Sleep::default(), AtomicU64::new(0)));
         let interrupters = [(); 2].map(|()| {
             spawn(&shared, |(sleep, work)| {
@@ -66,7 +73,7 @@ fn no_interrupt_is_lost_between_two_sleeps() {
 #[test]
 fn a_waiter_sees_the_event_or_is_woken() {
     for shut_down in [false, true] {
-        loom::model(move || {
+        model(move || {
             let desc = Arc::new(PollDesc::default());
             let poller = spawn(&desc, move |desc| {
                 let mut ready = Vec::new();
@@ -87,7 +94,7 @@ fn a_waiter_sees_the_event_or_is_woken() {
 
 #[test]
 fn clearing_keeps_a_newer_event() {
-    loom::model(|| {
+    model(|| {
         let shared = Arc::new((PollDesc::default(), AtomicU64::new(0)));
         let (desc, buffered) = &*shared;
         desc.deliver(0, READABLE, &mut Vec::new());
@@ -105,7 +112,7 @@ fn clearing_keeps_a_newer_event() {
 
 #[test]
 fn a_late_event_leaves_the_next_generation_alone() {
-    loom::model(|| {
+    model(|| {
         let desc = Arc::new(PollDesc::default());
         let poller = spawn(&desc, |desc| desc.deliver(0, READ_CLOSED, &mut Vec::new()));
         drop(desc.reset(1));
