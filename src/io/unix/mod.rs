@@ -1,0 +1,11 @@
+//! Waiting on any descriptor that epoll or kqueue can watch.
+
+mod async_fd;
+mod guard;
+
+pub use async_fd::{AsyncFd, AsyncFdRegisterError};
+pub use guard::{AsyncFdReadyGuard, AsyncFdReadyMutGuard, TryIoError};
+
+#[doc(hidden)]
+#[deprecated = "this is now called `AsyncFdRegisterError`"]
+pub type AsyncFdTryNewError<T> = AsyncFdRegisterError<T>;
