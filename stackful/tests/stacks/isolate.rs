@@ -1,0 +1,41 @@
+//! Runs a test in a process of its own, because it crashes or looks at process-wide state.
+
+use std::process::{Command, Output};
+use std::{env, thread};
+
+/// In the child, runs `body` and exits. In the parent, returns what the child did.
+pub fn child(body: impl FnOnce()) -> Output {
+    if env::var_os("GMP_TEST_CHILD").is_some() {
+        // SAFETY: both only limit this process: no core file, and no hanging for ever.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::alarm(300);
+        }
+        body();
+        println!("{FINISHED}");
+        std::process::exit(0);
+    }
+    // Under an emulator, this names the emulator and its arguments.
+    let runner = env::var("GMP_TEST_RUNNER").unwrap_or_default();
+    let mut words = runner.split_whitespace().map(Into::into).chain([env::current_exe().unwrap()]);
+    Command::new(words.next().unwrap())
+        .args(words)
+        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
+        .env("GMP_TEST_CHILD", "1")
+        .output()
+        .unwrap()
+}
+
+const FINISHED: &str = "the child finished its test";
+
+/// Runs `body` in a child, which must get to the end of it.
+pub fn alone(body: impl FnOnce()) {
+    let output = child(body);
+    let finished = String::from_utf8_lossy(&output.stdout).contains(FINISHED);
+    assert!(
+        output.status.success() && finished,
+        "{}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+}

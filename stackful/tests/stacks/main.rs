@@ -1,0 +1,9 @@
+//! Tests of stacks, the switch and blocks, through a minimal coroutine.
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod blocks;
+mod coroutine;
+mod isolate;
+mod overflow;
+mod pool;
+mod switch;
