@@ -1,10 +1,117 @@
-//! Time as a number of nanoseconds.
+//! Time as a number of nanoseconds, and a runtime's clock, which tests can pause.
 
-use std::sync::LazyLock;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Real monotonic time, in nanoseconds since a process-wide epoch.
+#[inline]
 pub fn nanotime() -> u64 {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
     EPOCH.elapsed().as_nanos() as u64
+}
+
+/// `instant` on the scale of [`nanotime`]. Times before the epoch are zero, and far ones are `u64::MAX`.
+#[inline]
+pub fn to_nanos(instant: Instant) -> u64 {
+    instant.saturating_duration_since(*EPOCH).as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// The inverse of [`to_nanos`].
+pub fn to_instant(nanos: u64) -> Instant {
+    *EPOCH + Duration::from_nanos(nanos)
+}
+
+/// The time that a runtime's timers go by. It is [`nanotime`] until it is first paused.
+#[derive(Debug)]
+pub struct Clock {
+    pausable: bool,
+    /// Until this is set, `setting` need not be consulted.
+    ever_paused: AtomicBool,
+    setting: Mutex<Setting>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Setting {
+    Paused {
+        at: u64,
+    },
+    /// It read `at` when the real time was `real`.
+    Running {
+        at: u64,
+        real: u64,
+    },
+}
+
+impl Setting {
+    fn now(self) -> u64 {
+        match self {
+            Setting::Paused { at } => at,
+            Setting::Running { at, real } => at.saturating_add(nanotime() - real),
+        }
+    }
+}
+
+impl Clock {
+    /// A clock that runs, unless it is `pausable` and `start_paused`.
+    pub fn new(pausable: bool, start_paused: bool) -> Arc<Clock> {
+        let clock = Clock {
+            pausable,
+            ever_paused: false.into(),
+            setting: Setting::Running { at: 0, real: 0 }.into(),
+        };
+        if pausable && start_paused {
+            clock.set_paused(true);
+        }
+        Arc::new(clock)
+    }
+
+    fn setting(&self) -> MutexGuard<'_, Setting> {
+        self.setting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether its runtime can tell when it is idle, which pausing needs.
+    pub fn is_pausable(&self) -> bool {
+        self.pausable
+    }
+
+    /// Its reading.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        if self.ever_paused.load(Acquire) { self.setting().now() } else { nanotime() }
+    }
+
+    /// Whether it stands still.
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.ever_paused.load(Acquire) && matches!(*self.setting(), Setting::Paused { .. })
+    }
+
+    /// Stops it, or lets it run on from its present reading.
+    pub fn set_paused(&self, paused: bool) {
+        let mut setting = self.setting();
+        let at = setting.now();
+        *setting = if paused { Setting::Paused { at } } else { Setting::Running { at, real: nanotime() } };
+        self.ever_paused.store(true, Release);
+    }
+
+    /// Moves a paused clock forward. It never goes back, and never reaches `u64::MAX`.
+    pub fn advance_to(&self, when: u64) {
+        if let Setting::Paused { at } = &mut *self.setting() {
+            *at = when.clamp(*at, u64::MAX - 1);
+        }
+    }
+
+    /// The real time by which to look at it again for `when`: at once if it is paused, as it may jump.
+    #[inline]
+    pub fn to_real(&self, when: u64) -> u64 {
+        if !self.ever_paused.load(Acquire) || when == u64::MAX {
+            return when;
+        }
+        match *self.setting() {
+            Setting::Running { at, real } => real.saturating_add(when.saturating_sub(at)),
+            Setting::Paused { .. } => 0,
+        }
+    }
 }

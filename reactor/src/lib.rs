@@ -3,6 +3,8 @@
 mod clock;
 mod netpoll;
 mod shim;
+mod timer;
 
-pub use clock::nanotime;
+pub use clock::{Clock, nanotime, to_instant, to_nanos};
 pub use netpoll::{Direction, Netpoller, Registration, Snapshot, Waiter, flag};
+pub use timer::{ShutDown, Timer, TimerHeap};
