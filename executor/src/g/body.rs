@@ -1,0 +1,185 @@
+//! The typed part of a G: its body, which its output later replaces.
+//!
+//! ```text
+//! | Header | X: nothing, or a goroutine's Routine | Stage, or a pointer to one that is too large |
+//! ```
+
+use super::join::Join;
+use super::slab::{self, Slot};
+use super::{Failure, Header, Kind, Runnable, Site, contain, waker};
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::task::{Context, Poll};
+
+/// Each function takes a G that was made with this table, and relies on the rule it names.
+pub(super) struct Vtable {
+    /// Rule 1. On `Ready`, the output has replaced the body.
+    pub(super) poll: unsafe fn(NonNull<Header>) -> Poll<()>,
+    /// Rule 1. Replaces the body with a failure.
+    pub(super) fail: unsafe fn(NonNull<Header>, Failure),
+    /// Rule 2. Where the `Result<T, Failure>` is.
+    pub(super) output: unsafe fn(NonNull<Header>) -> *mut (),
+    /// Rule 2.
+    pub(super) drop_output: unsafe fn(NonNull<Header>),
+    /// Rule 4. Drops what is left beside the header, if anything is.
+    pub(super) release: Option<unsafe fn(NonNull<Header>)>,
+    pub(super) class: usize,
+}
+
+#[repr(C)]
+union Stage<F: Future> {
+    body: ManuallyDrop<F>,
+    output: ManuallyDrop<Result<F::Output, Failure>>,
+}
+
+#[repr(C)]
+struct Whole<X, S> {
+    header: Header,
+    extra: X,
+    stage: S,
+}
+
+/// The layout and the functions of Gs with extra fields `X` and body `F`.
+pub(crate) struct Body<X, F>(PhantomData<(X, F)>);
+
+impl<X, F: Future> Body<X, F> {
+    const INLINE: bool = slab::fits::<Whole<X, Stage<F>>>();
+
+    pub(crate) const CLASS: usize = slab::class_of(if Self::INLINE {
+        size_of::<Whole<X, Stage<F>>>()
+    } else {
+        size_of::<Whole<X, *mut Stage<F>>>()
+    });
+
+    const VTABLE: &'static Vtable = &Vtable {
+        poll: Self::poll,
+        fail: Self::fail,
+        output: Self::output,
+        drop_output: Self::drop_output,
+        release: if Self::INLINE && !needs_drop::<X>() { None } else { Some(Self::release) },
+        class: Self::CLASS,
+    };
+
+    /// Makes a G in `slot`.
+    ///
+    /// # Safety
+    /// `slot` is of `Self::CLASS`. `X` is `Routine` if `kind` is a goroutine's. `F` lives as long as
+    /// the G and, unless it and its output are `Send`, the slot's home runs Gs only on this thread.
+    #[inline]
+    pub(crate) unsafe fn create(
+        slot: Slot,
+        kind: Kind,
+        site: Site,
+        extra: X,
+        body: F,
+    ) -> (Runnable, Join<F::Output>) {
+        let g = slot.header.as_ptr();
+        // SAFETY: the slot is ours and large enough. Walkers of the slab read only the state word,
+        // until `start` lets them in.
+        unsafe {
+            (&raw mut (*g).vtable).write(Self::VTABLE);
+            (&raw mut (*g).slab).write(slot.slab);
+            (&raw mut (*g).id).write(slot.id);
+            (&raw mut (*g).site).write(site);
+            (&raw mut (*g).parked_at).write(AtomicU32::new(slot.now));
+            (&raw mut (*g).reason).write(AtomicU8::new(0));
+            (&raw mut (*g).kind).write(kind);
+            let whole = g.cast::<Whole<X, *mut Stage<F>>>();
+            (&raw mut (*whole).extra).write(extra);
+            if !Self::INLINE {
+                (&raw mut (*whole).stage).write(Box::into_raw(Box::<Stage<F>>::new_uninit()).cast());
+            }
+            Self::stage(slot.header).cast::<F>().write(body);
+            (*g).state.start();
+            (Runnable(slot.header), Join::new(slot.header))
+        }
+    }
+
+    #[inline]
+    unsafe fn stage(g: NonNull<Header>) -> *mut Stage<F> {
+        // SAFETY: `create` laid the G out in this way.
+        unsafe {
+            if Self::INLINE {
+                &raw mut (*g.cast::<Whole<X, Stage<F>>>().as_ptr()).stage
+            } else {
+                (*g.cast::<Whole<X, *mut Stage<F>>>().as_ptr()).stage
+            }
+        }
+    }
+
+    unsafe fn poll(g: NonNull<Header>) -> Poll<()> {
+        // SAFETY: the G is alive while it runs. Rule 1 gives us the body, which never moves.
+        let (waker, body) =
+            unsafe { (waker::borrow(g), Pin::new_unchecked(&mut *Self::stage(g).cast::<F>())) };
+        let result = match catch_unwind(AssertUnwindSafe(|| body.poll(&mut Context::from_waker(&waker)))) {
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(output)) => Ok(output),
+            Err(payload) => Err(Failure::Panic(payload)),
+        };
+        // SAFETY: rule 1.
+        unsafe { Self::finish(g, result) };
+        Poll::Ready(())
+    }
+
+    unsafe fn fail(g: NonNull<Header>, failure: Failure) {
+        // SAFETY: rule 1.
+        unsafe { Self::finish(g, Err(failure)) }
+    }
+
+    /// Replaces the body with `result`, or with the panic of the body's destructor if that is the first.
+    #[inline]
+    unsafe fn finish(g: NonNull<Header>, mut result: Result<F::Output, Failure>) {
+        // SAFETY: the caller has the body by rule 1.
+        let stage = unsafe { Self::stage(g) };
+        // SAFETY: the body is dropped once, where it is pinned.
+        if let Err(payload) =
+            catch_unwind(AssertUnwindSafe(|| unsafe { ptr::drop_in_place(stage.cast::<F>()) }))
+        {
+            let mut surplus = Err(Failure::Panic(payload));
+            if !matches!(result, Err(Failure::Panic(_))) {
+                std::mem::swap(&mut result, &mut surplus);
+            }
+            contain(|| drop(surplus));
+        }
+        // SAFETY: the stage is empty now.
+        unsafe { stage.cast::<Result<F::Output, Failure>>().write(result) };
+    }
+
+    unsafe fn output(g: NonNull<Header>) -> *mut () {
+        // SAFETY: the caller passes a G of this type.
+        unsafe { Self::stage(g).cast() }
+    }
+
+    unsafe fn drop_output(g: NonNull<Header>) {
+        // SAFETY: rule 2.
+        unsafe { ptr::drop_in_place(Self::stage(g).cast::<Result<F::Output, Failure>>()) }
+    }
+
+    unsafe fn release(g: NonNull<Header>) {
+        // SAFETY: rule 4: nobody else can reach the G, and its stage holds nothing any more.
+        unsafe {
+            ptr::drop_in_place(&raw mut (*g.cast::<Whole<X, ()>>().as_ptr()).extra);
+            if !Self::INLINE {
+                drop(Box::from_raw(Self::stage(g).cast::<MaybeUninit<Stage<F>>>()));
+            }
+        }
+    }
+}
+
+/// A closure as a body: the first poll calls it.
+pub(crate) struct Call<F>(pub(crate) Option<F>);
+
+impl<F> Unpin for Call<F> {}
+
+impl<T, F: FnOnce() -> T> Future for Call<F> {
+    type Output = T;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        Poll::Ready(self.0.take().expect("a G is not polled after its end")())
+    }
+}

@@ -1,0 +1,289 @@
+//! A G: one header for futures, goroutines and blocking jobs alike, and the handles that point at it.
+
+pub(crate) mod body;
+pub(crate) mod join;
+pub(crate) mod routine;
+pub(crate) mod slab;
+pub(crate) mod state;
+pub(crate) mod waker;
+
+use crate::coop::{BUDGET, WaitReason};
+use crate::local::{Local, Mode};
+use body::Vtable;
+use slab::Slab;
+use state::{Begin, Completed, Parked, State, Woke};
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::num::NonZeroU64;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::task::{Poll, Waker};
+
+/// Where a G was spawned.
+pub type Site = &'static Location<'static>;
+
+/// Why a G has no output.
+pub enum Failure {
+    /// It was aborted, or its runtime shut down.
+    Cancelled,
+    /// It panicked with this payload.
+    Panic(Box<dyn Any + Send>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    Future = 1,
+    /// A closure that announces that it blocks.
+    Job,
+    Goroutine,
+    /// A goroutine with an M of its own. It is never in a run queue.
+    Locked,
+}
+
+/// The start of every G: one cache line. The rules that guard its fields are in [`state`].
+#[repr(C)]
+pub(crate) struct Header {
+    pub(crate) state: State,
+    /// Rule 3. In a vacant slot, the link of a free list.
+    joiner: UnsafeCell<MaybeUninit<Waker>>,
+    vtable: &'static Vtable,
+    slab: NonNull<Slab>,
+    pub(crate) id: NonZeroU64,
+    pub(crate) site: Site,
+    /// When it last parked, on `Sched::coarse_now`.
+    pub(crate) parked_at: AtomicU32,
+    /// The `WaitReason` of that park.
+    pub(crate) reason: AtomicU8,
+    pub(crate) kind: Kind,
+}
+
+/// The right to run a G (rule 1). It must be used up by parking, completing or cancelling the G.
+#[must_use]
+#[repr(transparent)]
+pub(crate) struct Runnable(NonNull<Header>);
+
+// SAFETY: a body that is not `Send` is only spawned into a home that runs and cancels its Gs on one
+// thread. Other threads may carry its `Runnable` there, which touches only the header.
+unsafe impl Send for Runnable {}
+
+/// A counted reference to a G.
+pub struct GRef(NonNull<Header>);
+
+// SAFETY: a `GRef` reaches only the header, whose fields are atomic or never change.
+unsafe impl Send for GRef {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for GRef {}
+
+impl Runnable {
+    #[inline]
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: a G with a `Runnable` is not complete, so it is alive (rule 4).
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn as_ptr(&self) -> NonNull<Header> {
+        self.0
+    }
+
+    /// # Safety
+    /// The caller has the right that rule 1 describes, and no other `Runnable` for this G is in use.
+    #[inline]
+    pub(crate) unsafe fn from_ptr(header: NonNull<Header>) -> Runnable {
+        Runnable(header)
+    }
+
+    /// goready: queues this G on the current P if that belongs to its runtime, or else sends it home.
+    #[inline]
+    pub(crate) fn ready(self, local: &Local) {
+        match local.worker() {
+            Some(worker) if worker.can_queue(&self) => worker.ready(self),
+            _ => self.send_home(),
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn send_home(self) {
+        if self.header().kind == Kind::Locked {
+            return self.return_to_locked_m();
+        }
+        // SAFETY: a slab outlives its Gs.
+        let home = unsafe { self.header().slab.as_ref() }.home();
+        home.expect("a home completes its Gs before it goes").inject(self);
+    }
+
+    /// Polls a future or calls a job, in `local`'s current mode. Returns the G if it must run again.
+    #[inline]
+    pub(crate) fn run(self, local: &Local, now: u32) -> Option<Runnable> {
+        if self.header().state.begin() == Begin::Cancel {
+            self.fail(Failure::Cancelled);
+            return None;
+        }
+        let outer = local.g.replace(Some(self.0));
+        local.budget.set(BUDGET);
+        let outer_yielded = local.yielded.replace(false);
+        let again = if self.poll_body().is_ready() {
+            self.complete(local);
+            None
+        } else {
+            self.note_park(local.reason.take(), now);
+            if local.yielded.get() { Some(self) } else { self.park() }
+        };
+        local.g.set(outer);
+        local.yielded.set(outer_yielded);
+        again
+    }
+
+    /// Stores the output, or the panic, if this returns `Ready`. Never unwinds.
+    #[inline]
+    pub(crate) fn poll_body(&self) -> Poll<()> {
+        // SAFETY: rule 1. Callers complete the G after `Ready`, so the body is still there.
+        unsafe { (self.header().vtable.poll)(self.0) }
+    }
+
+    #[inline]
+    pub(crate) fn note_park(&self, reason: WaitReason, now: u32) {
+        self.header().reason.store(reason as u8, Relaxed);
+        self.header().parked_at.store(now, Relaxed);
+    }
+
+    /// Lets the G wait. Returns it if it was woken while it ran.
+    #[inline]
+    pub(crate) fn park(self) -> Option<Runnable> {
+        (self.header().state.park() == Parked::Refused).then_some(self)
+    }
+
+    /// Ends the G without running it any more. A goroutine that has started is abandoned.
+    #[cold]
+    pub(crate) fn fail(self, failure: Failure) {
+        let local = Local::get();
+        let (outer, outer_yielded) = (local.g.replace(Some(self.0)), local.yielded.get());
+        // A destructor that waits must not park a goroutine in this G's name.
+        let _mode = local.in_goroutine().then(|| local.set_mode(Mode::Thread, false));
+        self.give_up_stack();
+        // SAFETY: rule 1. A started goroutine has moved its closure out, so its frames borrow nothing here.
+        unsafe { (self.header().vtable.fail)(self.0, failure) };
+        self.complete(local);
+        local.g.set(outer);
+        local.yielded.set(outer_yielded);
+    }
+
+    /// Hands over the output that `poll_body` has stored.
+    #[inline]
+    pub(crate) fn complete(self, local: &Local) {
+        self.count_end(local);
+        let completed = self.header().state.complete();
+        if completed == Completed::Done {
+            return;
+        }
+        let own = GRef(self.0);
+        let header = own.header();
+        contain(|| match completed {
+            // SAFETY: rule 3.
+            Completed::WakeJoiner => unsafe { (*header.joiner.get()).assume_init_read() }.wake(),
+            // SAFETY: rule 2.
+            _ => unsafe { (header.vtable.drop_output)(own.0) },
+        });
+    }
+
+    #[inline]
+    fn count_end(&self, local: &Local) {
+        let header = self.header();
+        if header.kind == Kind::Job {
+            return;
+        }
+        match local.worker() {
+            Some(worker) if worker.cache.serves(header.slab) => worker.m.count_tasks(-1),
+            // SAFETY: a slab outlives its Gs.
+            _ => unsafe { header.slab.as_ref() }.count_tasks(-1),
+        }
+    }
+}
+
+impl GRef {
+    #[inline]
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: the reference keeps the G's memory alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// The G's id, unique in the process.
+    pub fn id(&self) -> NonZeroU64 {
+        self.header().id
+    }
+
+    /// Whether the G has ended.
+    pub fn is_finished(&self) -> bool {
+        self.header().state.is_complete()
+    }
+
+    /// Asks that the G be dropped instead of run again.
+    pub fn abort(&self) {
+        if let Some(g) = self.cancel() {
+            g.ready(Local::get());
+        }
+    }
+
+    /// Marks the G as cancelled, and returns its `Runnable` if it was waiting.
+    pub(crate) fn cancel(&self) -> Option<Runnable> {
+        (self.header().state.cancel() == Woke::Schedule).then(|| Runnable(self.0))
+    }
+
+    fn into_ptr(self) -> NonNull<Header> {
+        ManuallyDrop::new(self).0
+    }
+}
+
+impl Clone for GRef {
+    #[inline]
+    fn clone(&self) -> GRef {
+        self.header().state.add_ref();
+        GRef(self.0)
+    }
+}
+
+impl Drop for GRef {
+    #[inline]
+    fn drop(&mut self) {
+        if self.header().state.unref() {
+            // SAFETY: that was the last reference.
+            unsafe { free(self.0) }
+        }
+    }
+}
+
+/// # Safety
+/// The last reference to the G has just been dropped.
+unsafe fn free(g: NonNull<Header>) {
+    // SAFETY: the memory is ours until it is given back.
+    let (vtable, slab) = unsafe { (g.as_ref().vtable, g.as_ref().slab) };
+    if let Some(release) = vtable.release {
+        // SAFETY: as above.
+        unsafe { release(g) };
+    }
+    match Local::get().worker() {
+        // SAFETY: the slot is vacant now, and came from this slab in this class.
+        Some(worker) if worker.cache.serves(slab) => unsafe { worker.cache.put(g, vtable.class) },
+        // SAFETY: as above.
+        _ => unsafe { Slab::put(slab, g, vtable.class) },
+    }
+}
+
+/// Runs user code whose panic has nobody to go to. The panic hook has already reported it.
+#[inline]
+pub(crate) fn contain(f: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
+        discard(payload);
+    }
+}
+
+/// Drops a panic's payload, whose destructor may panic in turn.
+#[cold]
+fn discard(payload: Box<dyn Any + Send>) {
+    if let Err(another) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(another);
+    }
+}

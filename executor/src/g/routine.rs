@@ -1,0 +1,128 @@
+//! What a goroutine's G has beyond a future's: a stack, and where it was left.
+
+use super::{Header, Kind, Runnable};
+use crate::m::M;
+use gmp_stackful::{Context, Stack, StackSpec};
+use std::cell::{Cell, UnsafeCell};
+use std::ptr::NonNull;
+use std::sync::{Arc, OnceLock};
+
+/// The stack that `go` gives a goroutine.
+pub(crate) const DEFAULT_STACK: StackSpec = StackSpec { size: 1 << 20, own_thread_locals: true };
+
+/// How to start a goroutine.
+#[derive(Clone, Debug)]
+pub struct GoOptions {
+    /// Shown in dumps, traces and the message for a stack overflow.
+    pub name: Option<Box<str>>,
+    /// In bytes.
+    pub stack_size: usize,
+    /// Run on an M of its own.
+    pub lock_os_thread: bool,
+    /// Never reuse or drop its thread-locals, because its output may share state with them.
+    pub last_on_its_thread_locals: bool,
+    share_thread_locals: bool,
+}
+
+impl Default for GoOptions {
+    fn default() -> GoOptions {
+        GoOptions {
+            name: None,
+            stack_size: DEFAULT_STACK.size,
+            lock_os_thread: false,
+            last_on_its_thread_locals: false,
+            share_thread_locals: false,
+        }
+    }
+}
+
+impl GoOptions {
+    /// Use the thread-locals of whichever M runs the goroutine.
+    ///
+    /// # Safety
+    /// That of `gmp::GoBuilder::share_thread_locals`.
+    pub unsafe fn share_thread_locals(&mut self) {
+        self.share_thread_locals = true;
+    }
+
+    /// Without thread-local blocks, the only sound way to run a goroutine is on a thread of its own.
+    pub(crate) fn kind(&self) -> Kind {
+        let may_move = self.share_thread_locals || gmp_stackful::thread_local_blocks().is_ok();
+        if may_move && !self.lock_os_thread { Kind::Goroutine } else { Kind::Locked }
+    }
+
+    pub(crate) fn stack(&self) -> StackSpec {
+        let own_thread_locals = self.kind() == Kind::Goroutine && !self.share_thread_locals;
+        StackSpec { size: self.stack_size, own_thread_locals }
+    }
+}
+
+/// What only a goroutine from a builder pays for.
+pub(crate) struct Custom {
+    pub(crate) options: GoOptions,
+    /// The M of a locked goroutine, from its first run on.
+    pub(crate) m: OnceLock<Arc<M>>,
+}
+
+/// Follows the header. All but `custom` is guarded by rule 1.
+pub(crate) struct Routine {
+    pub(crate) context: UnsafeCell<Context>,
+    /// None before the first run, unless a builder reserved it, and after the last.
+    pub(crate) stack: UnsafeCell<Option<Stack>>,
+    pub(crate) custom: Option<Box<Custom>>,
+    pub(crate) started: Cell<bool>,
+    pub(crate) own_thread_locals: bool,
+}
+
+impl Routine {
+    #[inline]
+    pub(crate) fn new() -> Routine {
+        let (context, stack) = (Context::EMPTY.into(), None.into());
+        Routine { context, stack, custom: None, started: false.into(), own_thread_locals: true }
+    }
+
+    pub(crate) fn with(options: GoOptions, stack: Stack) -> Routine {
+        Routine {
+            own_thread_locals: stack.spec().own_thread_locals,
+            stack: Some(stack).into(),
+            custom: Some(Box::new(Custom { options, m: OnceLock::new() })),
+            ..Routine::new()
+        }
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.custom.as_ref()?.options.name.as_deref()
+    }
+
+    /// # Safety
+    /// `g` is a goroutine, and is alive for `'a`.
+    #[inline]
+    pub(crate) unsafe fn of<'a>(g: NonNull<Header>) -> &'a Routine {
+        const { assert!(size_of::<Header>().is_multiple_of(align_of::<Routine>())) };
+        // SAFETY: `Body::create` put it right after the header.
+        unsafe { g.add(1).cast().as_ref() }
+    }
+}
+
+impl Runnable {
+    #[inline]
+    pub(crate) fn routine(&self) -> Option<&Routine> {
+        // SAFETY: the kind says that it is a goroutine.
+        matches!(self.header().kind, Kind::Goroutine | Kind::Locked).then(|| unsafe { Routine::of(self.0) })
+    }
+
+    /// Before a goroutine fails. Frames are never unwound, so a stack that has any is never reused.
+    pub(super) fn give_up_stack(&self) {
+        let Some(routine) = self.routine() else { return };
+        // SAFETY: rule 1.
+        match unsafe { (*routine.stack.get()).take() } {
+            Some(stack) if routine.started.get() => stack.abandon(),
+            unused => drop(unused),
+        }
+    }
+
+    pub(super) fn return_to_locked_m(self) {
+        let m = self.routine().and_then(|routine| routine.custom.as_ref()?.m.get());
+        m.expect("a goroutine that has parked has an M").clone().resume_locked(self);
+    }
+}

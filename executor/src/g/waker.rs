@@ -1,0 +1,83 @@
+//! A G's `Waker`: a counted reference whose wake is goready.
+
+use super::state::Woke;
+use super::{GRef, Header, Runnable, free};
+use crate::local::Local;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::task::{RawWaker, RawWakerVTable, Waker};
+
+static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
+
+/// A waker that costs nothing until it is cloned.
+///
+/// # Safety
+/// The G outlives the result.
+#[inline]
+pub(crate) unsafe fn borrow(g: NonNull<Header>) -> ManuallyDrop<Waker> {
+    // SAFETY: the table's functions take a live G. Never being dropped, this one needs no reference.
+    ManuallyDrop::new(unsafe { Waker::new(g.as_ptr().cast(), &VTABLE) })
+}
+
+/// Wakes a G but leaves the queueing to the caller. Gives back a waker that is not a G's.
+#[inline]
+pub(crate) fn wake_in_hand(waker: Waker) -> Result<Option<Runnable>, Waker> {
+    if !ptr::eq(waker.vtable(), &VTABLE) {
+        return Err(waker);
+    }
+    // SAFETY: the waker is ours, and gives up its reference.
+    Ok(unsafe { reference(ManuallyDrop::new(waker).data()) }.wake())
+}
+
+impl GRef {
+    #[inline]
+    fn wake(self) -> Option<Runnable> {
+        let g = self.into_ptr();
+        // SAFETY: our reference lasts until this transition.
+        match unsafe { g.as_ref() }.state.wake_and_unref() {
+            Woke::Schedule => return Some(Runnable(g)),
+            // SAFETY: it was the last one.
+            Woke::Free => unsafe { free(g) },
+            Woke::Nothing => {}
+        }
+        None
+    }
+}
+
+/// # Safety
+/// `data` is that of a waker with this table. The result takes the waker's reference.
+#[inline]
+unsafe fn reference(data: *const ()) -> GRef {
+    // SAFETY: `borrow` made it from a `NonNull`.
+    GRef(unsafe { NonNull::new_unchecked(data.cast_mut().cast()) })
+}
+
+unsafe fn clone(data: *const ()) -> RawWaker {
+    // SAFETY: the waker keeps its reference.
+    ManuallyDrop::new(unsafe { reference(data) }).header().state.add_ref();
+    RawWaker::new(data, &VTABLE)
+}
+
+unsafe fn wake(data: *const ()) {
+    // SAFETY: the waker gives up its reference.
+    if let Some(g) = unsafe { reference(data) }.wake() {
+        g.ready(Local::get());
+    }
+}
+
+unsafe fn wake_by_ref(data: *const ()) {
+    // SAFETY: the waker keeps its reference.
+    let g = ManuallyDrop::new(unsafe { reference(data) });
+    let local = Local::get();
+    if local.g.get() == Some(g.0) {
+        // A G that wakes itself is yielding, and no other thread needs to know.
+        local.yielded.set(true);
+    } else if g.header().state.wake() == Woke::Schedule {
+        Runnable(g.0).ready(local);
+    }
+}
+
+unsafe fn release(data: *const ()) {
+    // SAFETY: the waker gives up its reference.
+    drop(unsafe { reference(data) });
+}

@@ -1,0 +1,373 @@
+//! An M: a thread that runs Gs. [`M`] is what other threads see of it, and [`Worker`] is its own.
+
+mod find;
+mod life;
+pub(crate) mod switch;
+
+use crate::g::slab::Cache;
+use crate::g::{Kind, Runnable, Site};
+use crate::local::{Local, Mode};
+use crate::p::{Counter, Loan, Owner};
+use crate::sched::Sched;
+use crate::shim::{Condvar, Mutex, lock, wait_on};
+use crate::sysmon::probe::Probe;
+use crossbeam_utils::CachePadded;
+use gmp_stackful::{Context, Stack};
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::collections::VecDeque;
+use std::panic::Location;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+/// The M should look up from its run queue before the next G.
+const ATTENTION: u8 = 1;
+/// The G should yield at its next gmp operation.
+const PREEMPT: u8 = 2;
+
+/// What an idle M is told to do.
+pub(crate) enum Order {
+    Schedule {
+        p: Owner,
+        spinning: bool,
+    },
+    Errand(Errand),
+    /// Run this goroutine, and nothing else until it ends.
+    Locked(Runnable),
+    Exit,
+}
+
+/// Work for an M without a P.
+pub(crate) enum Errand {
+    Job(Runnable),
+    /// Give back the memory of a past burst.
+    Chores,
+}
+
+/// The G that an M runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Current {
+    pub(crate) id: u64,
+    pub(crate) is_goroutine: bool,
+    pub(crate) site: Site,
+}
+
+/// Written by the M for every G.
+#[derive(Default)]
+struct Hot {
+    requests: AtomicU8,
+    /// Go's curg: the G's id, doubled, plus one if it is a goroutine. Zero for none.
+    curg: AtomicU64,
+    site: AtomicPtr<Location<'static>>,
+    /// Tasks started less tasks ended, wrapping.
+    tasks: Counter,
+}
+
+#[derive(Default)]
+pub(crate) struct M {
+    pub(crate) id: u64,
+    hot: CachePadded<Hot>,
+    mailbox: Mutex<Option<Order>>,
+    mail: Condvar,
+    pub(crate) probe: OnceLock<Probe>,
+    /// How often it has run out of work or lost its P.
+    pub(crate) stops: Counter,
+    /// Above zero while its locked goroutine is not parked.
+    pub(crate) locked_awake: AtomicUsize,
+    /// It has started a child process, which may have asked to die with this thread.
+    keep: AtomicBool,
+}
+
+impl PartialEq for M {
+    fn eq(&self, other: &M) -> bool {
+        ptr::eq(self, other)
+    }
+}
+
+impl M {
+    pub(crate) fn new(id: u64) -> Arc<M> {
+        Arc::new(M { id, ..M::default() })
+    }
+
+    /// Only whoever took the M off the idle lists may post, so the mailbox is empty.
+    pub(crate) fn post(&self, order: Order) {
+        *lock(&self.mailbox) = Some(order);
+        self.mail.notify_one();
+    }
+
+    pub(crate) fn resume_locked(&self, g: Runnable) {
+        self.locked_awake.fetch_add(1, SeqCst);
+        self.post(Order::Locked(g));
+    }
+
+    pub(crate) fn receive_within(&self, timeout: Option<Duration>) -> Option<Order> {
+        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let mut mailbox = lock(&self.mailbox);
+        while mailbox.is_none() {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                break;
+            }
+            mailbox = wait_on(&self.mail, mailbox, left);
+        }
+        mailbox.take()
+    }
+
+    fn receive(&self) -> Order {
+        self.receive_within(None).expect("there is no timeout")
+    }
+
+    /// Makes the M look up from its run queue, and see what the caller has done so far.
+    pub(crate) fn nudge(&self) {
+        self.hot.requests.fetch_or(ATTENTION, Release);
+    }
+
+    pub(crate) fn preempt(&self) {
+        self.hot.requests.fetch_or(ATTENTION | PREEMPT, Release);
+    }
+
+    #[inline]
+    pub(crate) fn is_nudged(&self) -> bool {
+        self.hot.requests.load(Relaxed) != 0
+    }
+
+    #[inline]
+    pub(crate) fn must_yield(&self) -> bool {
+        self.hot.requests.load(Relaxed) & PREEMPT != 0
+    }
+
+    /// Withdraws a request to yield that the G cannot honour.
+    pub(crate) fn forgive(&self) {
+        self.hot.requests.fetch_and(!PREEMPT, Relaxed);
+    }
+
+    fn clear_requests(&self) {
+        if self.is_nudged() {
+            self.hot.requests.swap(0, Acquire);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn count_tasks(&self, change: i64) {
+        self.hot.tasks.add(change as u64);
+    }
+
+    pub(crate) fn tasks(&self) -> i64 {
+        self.hot.tasks.get() as i64
+    }
+
+    #[inline]
+    fn set_curg(&self, g: &Runnable) {
+        let header = g.header();
+        self.hot.site.store(ptr::from_ref(header.site).cast_mut(), Relaxed);
+        self.hot.curg.store(header.id.get() * 2 + u64::from(g.routine().is_some()), Release);
+    }
+
+    pub(crate) fn clear_curg(&self) {
+        self.hot.curg.store(0, Release);
+    }
+
+    /// The G that it runs, or has just run. Id and site may disagree if it is changing Gs.
+    pub(crate) fn curg(&self) -> Option<Current> {
+        let curg = Some(self.hot.curg.load(Acquire)).filter(|&curg| curg != 0)?;
+        // SAFETY: `set_curg` stored a `&'static` before it stored `curg`.
+        let site = unsafe { &*self.hot.site.load(Relaxed) };
+        Some(Current { id: curg / 2, is_goroutine: curg % 2 == 1, site })
+    }
+}
+
+/// Keeps the current M from retiring. Linux's parent-death signal follows the thread that forked.
+pub fn keep_thread() {
+    if let Some(worker) = Local::get().worker() {
+        worker.m.keep.store(true, Relaxed);
+    }
+}
+
+/// The run queue of a current-thread runtime, whose users count on first in, first out.
+#[derive(Default)]
+pub(crate) struct Fifo {
+    pub(crate) ready: VecDeque<Runnable>,
+    /// Gs that have yielded. They wait for timers and I/O to have their turn.
+    pub(crate) yielded: VecDeque<Runnable>,
+}
+
+/// The state that only the M's own thread touches.
+pub(crate) struct Worker {
+    pub(crate) sched: Arc<Sched>,
+    pub(crate) m: Arc<M>,
+    /// The P while user code runs. In between, the scheduler passes an `Owner` around instead.
+    loan: Cell<Option<Loan>>,
+    pub(crate) p_id: Cell<Option<usize>>,
+    /// Gs left to run before the M looks up from its run queue.
+    ticks: Cell<u32>,
+    /// Gs that may still come from runnext in a row.
+    chain: Cell<u8>,
+    spinning: Cell<bool>,
+    /// In place of a P, on a current-thread runtime.
+    pub(crate) fifo: Option<RefCell<Fifo>>,
+    /// Where the M's own stack was left, while it runs a goroutine.
+    g0: UnsafeCell<Context>,
+    stacks: RefCell<Vec<Stack>>,
+    /// What the netpoller and timers have made ready.
+    pub(crate) wakers: Cell<Vec<Waker>>,
+    pub(crate) cache: Cache,
+}
+
+/// Makes a worker the current one until it is dropped.
+pub(crate) struct Installed<'a> {
+    outer: Option<NonNull<Worker>>,
+    _worker: &'a Worker,
+}
+
+impl Drop for Installed<'_> {
+    fn drop(&mut self) {
+        // SAFETY: guards nest, so the outer worker's guard is still alive.
+        unsafe { Local::get().set_worker(self.outer) };
+    }
+}
+
+impl Worker {
+    pub(crate) fn new(sched: Arc<Sched>, m: Arc<M>, fifo: Option<Fifo>) -> Worker {
+        Worker {
+            cache: Cache::new(sched.slab.clone()),
+            sched,
+            m,
+            loan: None.into(),
+            p_id: None.into(),
+            ticks: 0.into(),
+            chain: 0.into(),
+            spinning: false.into(),
+            fifo: fifo.map(RefCell::new),
+            g0: Context::EMPTY.into(),
+            stacks: Vec::new().into(),
+            wakers: Vec::new().into(),
+        }
+    }
+
+    /// Runs `f` with this as the current worker. `f` must not park a goroutine.
+    pub(crate) fn install<R>(&self, f: impl FnOnce() -> R) -> R {
+        // SAFETY: the guard takes it out again, on this thread.
+        let _installed =
+            Installed { outer: unsafe { Local::get().set_worker(Some(self.into())) }, _worker: self };
+        f()
+    }
+
+    #[inline]
+    pub(crate) fn can_queue(&self, g: &Runnable) -> bool {
+        self.cache.is_home_of(g) && g.header().kind != Kind::Locked
+    }
+
+    /// Queues a G of this runtime, for user code.
+    #[inline]
+    pub(crate) fn ready(&self, g: Runnable) {
+        let Some(loan) = self.loan.take() else { return self.ready_without_p(g) };
+        let ticket = loan.ticket;
+        let Some(mut p) = loan.reclaim() else { return self.ready_without_p(g) };
+        let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g, &self.sched.global)).is_some();
+        self.loan.set(Some(p.lend_again(ticket)));
+        if displaced {
+            self.sched.wakep();
+        }
+    }
+
+    #[inline(never)]
+    fn ready_without_p(&self, g: Runnable) {
+        match &self.fifo {
+            Some(fifo) => fifo.borrow_mut().ready.push_back(g),
+            None => self.sched.inject(g),
+        }
+    }
+
+    /// Puts back a G that has yielded, or was woken before it could park. Wakes nobody: this M is
+    /// about to look for work itself.
+    #[inline]
+    fn requeue(&self, p: Option<&mut Owner>, g: Runnable) {
+        match (p, &self.fifo) {
+            (Some(p), _) => {
+                if p.ring_len() == 0 {
+                    self.refill(p);
+                }
+                p.push(g, &self.sched.global);
+            }
+            (None, Some(fifo)) => fifo.borrow_mut().yielded.push_back(g),
+            (None, None) => self.sched.enqueue(g),
+        }
+    }
+
+    /// Lends the P, if there is one, for a run of `g`.
+    #[inline]
+    fn start_run(&self, p: Option<Owner>, g: &Runnable) {
+        self.m.set_curg(g);
+        self.loan.set(p.map(|p| p.lend(g.header().kind == Kind::Job)));
+        self.sched.jitter();
+    }
+
+    /// Ends a run. None if there was no P, or sysmon has taken it.
+    #[inline]
+    fn reclaim(&self) -> Option<Owner> {
+        self.sched.jitter();
+        self.loan.take()?.reclaim()
+    }
+
+    /// Runs user code that is not a G's, which may block like any other.
+    fn lend_for(&self, p: Owner, f: impl FnOnce()) -> Option<Owner> {
+        self.m.clear_curg();
+        self.loan.set(Some(p.lend(false)));
+        crate::g::contain(f);
+        self.reclaim()
+    }
+
+    /// Tells sysmon whether the running G is in a call that may block. Returns what it was told
+    /// before, or None if the M has no P.
+    #[inline]
+    pub(crate) fn announce(&self, announced: bool) -> Option<bool> {
+        let loan = self.loan.take()?;
+        let ticket = loan.ticket;
+        self.loan.set(Some(loan.reclaim()?.lend_again(ticket.announced(announced))));
+        Some(ticket.is_announced())
+    }
+
+    /// Hands the P to another M, because this one is about to block.
+    pub(crate) fn give_up_p(&self) {
+        if let Some(p) = self.reclaim() {
+            self.sched.hand_off(p);
+        }
+    }
+
+    /// Runs `g`, and any goroutines that it switches to. Returns the P, unless that was lost, and a
+    /// G that the last of those took from the queue but could not switch to.
+    #[inline]
+    pub(crate) fn execute(
+        &self,
+        local: &Local,
+        p: Option<Owner>,
+        g: Runnable,
+    ) -> (Option<Owner>, Option<Runnable>) {
+        let again = match g.header().kind {
+            Kind::Future => {
+                self.start_run(p, &g);
+                g.run(local, self.sched.coarse_now())
+            }
+            Kind::Job => {
+                self.start_run(p, &g);
+                self.run_job(local, g);
+                None
+            }
+            Kind::Goroutine | Kind::Locked => return self.resume(local, p, g),
+        };
+        let mut p = self.reclaim();
+        if let Some(g) = again {
+            self.requeue(p.as_mut(), g);
+        }
+        (p, None)
+    }
+
+    fn run_job(&self, local: &Local, g: Runnable) {
+        let _mode = local.set_mode(Mode::Thread, false);
+        let again = g.run(local, 0);
+        debug_assert!(again.is_none(), "a job ends in one run");
+        self.sched.job_ended();
+    }
+}

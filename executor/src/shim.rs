@@ -1,0 +1,21 @@
+//! The one source of atomics and locks for the scheduler's protocols, so that loom can run them.
+
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
+pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
+
+/// Locks `mutex`. User code never runs under the scheduler's locks, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Waits on `condvar`, for `timeout` at most if there is one. It may return early.
+pub(crate) fn wait_on<'a, T>(
+    condvar: &Condvar,
+    guard: MutexGuard<'a, T>,
+    timeout: Option<std::time::Duration>,
+) -> MutexGuard<'a, T> {
+    match timeout {
+        Some(timeout) => condvar.wait_timeout(guard, timeout).unwrap_or_else(|poison| poison.into_inner()).0,
+        None => condvar.wait(guard).unwrap_or_else(|poison| poison.into_inner()),
+    }
+}

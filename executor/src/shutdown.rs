@@ -1,0 +1,162 @@
+//! Ending a runtime.
+//!
+//! 1. The idle lists close, so no P is given out again, and idle Ms exit.
+//! 2. Every P comes home, by its M's hand or by seizure, and leaves its Gs in the global queue.
+//! 3. Every future is dropped, and every parked goroutine abandoned. A G that is still running meets
+//!    that end on its own M when it next stops. Blocking jobs run to their end.
+//! 4. Timers and sockets that outlive the runtime are made to fail.
+//! 5. The caller waits for the threads.
+//!
+//! Sysmon does steps 2 to 4 where there is one, so that no destructor can outlast the caller's timeout.
+
+use crate::g::slab::Slab;
+use crate::g::{Failure, GRef, Kind, Runnable, Site, contain};
+use crate::local::Local;
+use crate::m::{Errand, Order};
+use crate::sched::Sched;
+use crate::shim::{lock, wait_on};
+use crossbeam_utils::Backoff;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering::*, fence};
+use std::time::{Duration, Instant};
+
+/// How long shutdown waits for Gs that are still running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// Until they all have stopped.
+    Forever,
+    /// Until all but the goroutines have stopped, as when Go's `main` returns.
+    NotForGoroutines,
+    /// Until then.
+    Until(Instant),
+}
+
+/// A G that was still running when shutdown stopped waiting.
+#[derive(Clone, Copy, Debug)]
+pub struct Straggler {
+    /// Its id.
+    pub id: u64,
+    /// Where it was spawned.
+    pub site: Site,
+}
+
+/// Waits a little for another thread to finish a short step.
+fn pause(backoff: &Backoff) {
+    if backoff.is_completed() { std::thread::sleep(Duration::from_micros(100)) } else { backoff.snooze() }
+}
+
+/// Ends every G of `slab` but its jobs, and closes it. `dispose` ends one G, and `drain` those in the
+/// home's queue. This waits for Gs that a waker is just carrying there, unless they are `exempt`.
+pub(crate) fn cancel_all(
+    slab: &Arc<Slab>,
+    dispose: impl Fn(Runnable),
+    drain: impl Fn(),
+    exempt: impl Fn(&GRef) -> bool,
+) {
+    let mut gs = slab.live();
+    gs.retain(|g| g.header().kind != Kind::Job);
+    // All are claimed before any is dropped, so the wakes that destructors make find nothing to queue.
+    let claimed: Vec<_> = gs.iter().filter_map(GRef::cancel).collect();
+    claimed.into_iter().for_each(dispose);
+    let backoff = Backoff::new();
+    loop {
+        drain();
+        gs.retain(|g| !g.is_finished() && !exempt(g));
+        if gs.is_empty() {
+            return slab.close();
+        }
+        pause(&backoff);
+    }
+}
+
+impl Sched {
+    /// Ends the runtime. Returns the Gs that were still running when `patience` ran out.
+    ///
+    /// # Panics
+    /// On a local runtime that belongs to another thread.
+    pub fn shutdown(self: &Arc<Self>, patience: Patience) -> Vec<Straggler> {
+        self.assert_own_thread();
+        if !self.idle.closed() {
+            self.idle.close().into_iter().for_each(|m| m.post(Order::Exit));
+            self.poller.interrupt();
+            self.ps().filter_map(|p| p.m()).for_each(|m| m.nudge());
+            let watched = lock(&self.threads.roll).sysmon_alive;
+            match &self.sysmon {
+                Some(sysmon) if watched => sysmon.wake_by(0),
+                _ => self.teardown(),
+            }
+        }
+        crate::blocking(|| self.wait_for_threads(patience))
+    }
+
+    pub(crate) fn teardown(self: &Arc<Self>) {
+        let _entered = self.enter();
+        self.seat.dismantle();
+        let backoff = Backoff::new();
+        while self.idle.busy_ps() > 0 || self.idle.polling() {
+            for p in self.ps() {
+                p.m().inspect(|m| m.nudge());
+                p.seize(p.ticket()).into_iter().for_each(|p| self.release(p, false));
+            }
+            pause(&backoff);
+        }
+        let running = std::cell::RefCell::new(HashSet::new());
+        let drain = || {
+            self.dispose_of_queued();
+            running.replace(self.threads.ms().iter().filter_map(|m| m.curg()).map(|g| g.id).collect());
+        };
+        cancel_all(&self.slab, |g| self.dispose(g), drain, |g| running.borrow().contains(&g.id().get()));
+        self.drained.store(true, Relaxed);
+        fence(SeqCst); // Partner: the fence in `enqueue`.
+        self.dispose_of_queued();
+
+        let mut ready = Vec::new();
+        self.ps().for_each(|p| p.timers.shutdown(&mut ready));
+        self.poller.shutdown(&mut ready);
+        ready.into_iter().for_each(|waker| contain(|| waker.wake()));
+    }
+
+    pub(crate) fn dispose_of_queued(&self) {
+        while self.global.take(1, usize::MAX, |g| self.dispose(g)) > 0 {}
+    }
+
+    fn dispose(&self, g: Runnable) {
+        match g.header().kind {
+            Kind::Future | Kind::Goroutine => g.fail(Failure::Cancelled),
+            Kind::Job => self.send_errand(Errand::Job(g)),
+            Kind::Locked => g.send_home(),
+        }
+    }
+
+    fn wait_for_threads(&self, patience: Patience) -> Vec<Straggler> {
+        let own = Local::get().worker().map(|worker| worker.m.clone());
+        let mut roll = lock(&self.threads.roll);
+        loop {
+            let others = || roll.ms.values().map(|thread| &thread.m).filter(|&m| Some(m) != own.as_ref());
+            let excused = |m: &Arc<crate::m::M>| {
+                patience == Patience::NotForGoroutines && m.curg().is_some_and(|g| g.is_goroutine)
+            };
+            if !roll.sysmon_alive && others().all(excused) {
+                let mut threads = std::mem::take(&mut roll.to_join);
+                threads.extend(roll.sysmon.take());
+                drop(roll);
+                threads.into_iter().for_each(|thread| drop(thread.join()));
+                return Vec::new();
+            }
+            let timeout = match patience {
+                Patience::Forever => None,
+                // Nothing signals that an M has started on a goroutine.
+                Patience::NotForGoroutines => Some(Duration::from_millis(10)),
+                Patience::Until(deadline) => Some(deadline.saturating_duration_since(Instant::now())),
+            };
+            if timeout == Some(Duration::ZERO) {
+                return others()
+                    .filter_map(|m| m.curg())
+                    .map(|g| Straggler { id: g.id, site: g.site })
+                    .collect();
+            }
+            roll = wait_on(&self.threads.ended, roll, timeout);
+        }
+    }
+}
