@@ -1,0 +1,75 @@
+//! What the current runtime provides, and what to say when it cannot.
+//!
+//! Programs match on the first sentence of these messages, so that one is as tokio has it.
+
+use gmp_executor::{Sched, Unavailable};
+use gmp_reactor::{Clock, TimerHeap};
+use std::io;
+use std::sync::Arc;
+
+pub(crate) const NO_RUNTIME: &str = "there is no reactor running, must be called from the context of a Tokio 1.x \
+    runtime. gmp has no runtime on this thread: put `#[gmp::main]` or `#[gmp::test]` on the function, or use \
+    `Runtime::block_on` or `Handle::enter`";
+
+pub(crate) const SHUTTING_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
+
+#[cold]
+#[track_caller]
+pub(crate) fn no_runtime() -> ! {
+    panic!("{NO_RUNTIME}")
+}
+
+/// `Option::expect` for what needs a current runtime.
+#[inline]
+#[track_caller]
+pub(crate) fn in_runtime<T>(value: Option<T>) -> T {
+    match value {
+        Some(value) => value,
+        None => no_runtime(),
+    }
+}
+
+#[cfg(feature = "net")]
+#[track_caller]
+pub(crate) fn netpoller() -> Arc<gmp_reactor::Netpoller> {
+    match gmp_executor::current_netpoller() {
+        Ok(poller) => poller,
+        Err(Unavailable::NoRuntime) => no_runtime(),
+        Err(Unavailable::Disabled) => {
+            panic!(
+                "A Tokio 1.x context was found, but IO is disabled. Call `enable_io` on the runtime builder to enable IO."
+            )
+        }
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn timer_heap() -> Arc<TimerHeap> {
+    match gmp_executor::current_timer_heap() {
+        Ok(heap) => heap,
+        Err(Unavailable::NoRuntime) => no_runtime(),
+        Err(Unavailable::Disabled) => panic!(
+            "A Tokio 1.x context was found, but timers are disabled. Call `enable_time` on the runtime builder to enable timers."
+        ),
+    }
+}
+
+pub(crate) fn with_clock<R>(f: impl FnOnce(Option<&Clock>) -> R) -> R {
+    f(Sched::current().as_deref().map(Sched::clock))
+}
+
+/// Whether `error` says that the runtime behind a socket has shut down.
+pub fn is_rt_shutdown_err(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Other
+        && error.get_ref().is_some_and(|inner| inner.source().is_none() && inner.to_string() == SHUTTING_DOWN)
+}
+
+/// The number of the P that runs the caller, counting from zero. None outside a task, in a blocking
+/// job, and in a goroutine that has a thread of its own.
+///
+/// A task keeps the number until it next waits, even if its P is handed off, so two threads can see
+/// the same number at once.
+pub fn worker_index() -> Option<usize> {
+    gmp_executor::current_p()
+}

@@ -1,0 +1,212 @@
+//! The values that own a runtime, and end it when they are dropped.
+
+use super::handle::forbid_nested_block_on;
+use super::{Builder, EnterGuard, Handle, RuntimeMetrics};
+use crate::GoBuilder;
+use crate::task::JoinHandle;
+use gmp_executor::Patience;
+use std::io::{self, Write};
+use std::marker::PhantomData;
+use std::panic::{Location, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// As large as a main thread's usually is.
+const MAIN_STACK: usize = 8 << 20;
+
+/// A scheduler, with its netpoller and timers. A process may have several.
+///
+/// Dropping it drops every future, and waits for blocking jobs and for tasks that are running at that
+/// moment. A goroutine that has started is never unwound: once it parks it is abandoned, and its
+/// handle reports it as cancelled.
+///
+/// # Panics
+/// When dropped inside a future, where [`Runtime::shutdown_background`] is the way.
+#[derive(Debug)]
+pub struct Runtime {
+    handle: Handle,
+    /// A program's main goroutine has returned, which ends it whatever the others are doing.
+    main_returned: AtomicBool,
+    ended: bool,
+}
+
+/// A current-thread runtime that stays on the thread that built it, so its tasks need not be `Send`.
+#[derive(Debug)]
+pub struct LocalRuntime {
+    runtime: Runtime,
+    thread: PhantomData<*mut ()>,
+}
+
+/// Settings for [`Builder::build_local`]. There are none yet.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct LocalOptions {
+    thread: PhantomData<*mut ()>,
+}
+
+/// The methods that both kinds of owner have.
+macro_rules! owner_methods {
+    () => {
+        /// Like [`go`](crate::go), on this runtime.
+        #[track_caller]
+        pub fn go<F, T>(&self, f: F) -> JoinHandle<T>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            self.handle().go(f)
+        }
+
+        /// Like [`spawn_blocking`](crate::task::spawn_blocking), on this runtime.
+        #[track_caller]
+        pub fn spawn_blocking<F, R>(&self, f: F) -> JoinHandle<R>
+        where
+            F: FnOnce() -> R + Send + 'static,
+            R: Send + 'static,
+        {
+            self.handle().spawn_blocking(f)
+        }
+
+        /// Runs `future` on the calling thread, with this as the current runtime. A current-thread
+        /// runtime runs its tasks meanwhile.
+        ///
+        /// # Panics
+        /// Inside a future. [`Wait::wait`](crate::Wait::wait) is legal there.
+        #[track_caller]
+        pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+            forbid_nested_block_on();
+            self.handle().sched.block_on(std::pin::pin!(future))
+        }
+
+        /// Makes this the current runtime until the guard is dropped.
+        pub fn enter(&self) -> EnterGuard<'_> {
+            self.handle().enter()
+        }
+
+        /// A live view of the runtime's counters.
+        pub fn metrics(&self) -> RuntimeMetrics {
+            self.handle().metrics()
+        }
+
+        /// Shuts down without waiting for anything. Legal inside a future.
+        pub fn shutdown_background(self) {
+            self.shutdown_timeout(Duration::ZERO);
+        }
+    };
+}
+
+impl Runtime {
+    /// A multi-thread runtime with the default settings, sockets and timers.
+    pub fn new() -> io::Result<Runtime> {
+        Builder::new_multi_thread().enable_all().build()
+    }
+
+    pub(super) fn from_handle(handle: Handle) -> Runtime {
+        Runtime { handle, main_returned: false.into(), ended: false }
+    }
+
+    /// A handle, which can be cloned and sent.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Like [`spawn`](crate::spawn), on this runtime.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        crate::task::spawn::future_on(Some(&self.handle.sched), future)
+    }
+
+    owner_methods!();
+
+    /// Shuts down, but waits for running tasks and jobs no longer than `timeout`. Those that outlast it
+    /// are named on stderr, unless `timeout` is zero, and their threads end when they return.
+    pub fn shutdown_timeout(mut self, timeout: Duration) {
+        self.ended = true;
+        let patience = Instant::now().checked_add(timeout).map_or(Patience::Forever, Patience::Until);
+        for task in self.handle.sched.shutdown(patience).iter().filter(|_| !timeout.is_zero()) {
+            let (id, site) = (task.id, task.site);
+            drop(writeln!(
+                io::stderr(),
+                "gmp: shutdown left G{id}, spawned at {site}, still running after {timeout:?}"
+            ));
+        }
+    }
+
+    /// What `#[gmp::main]` and `#[gmp::test]` make of a plain `fn`.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn run_main<T: 'static>(&self, f: impl FnOnce() -> T + Send + 'static) -> T {
+        /// `main` may return a `Box<dyn Error>`, which is not `Send`.
+        struct Returned<T>(T);
+        // SAFETY: the value moves once, after the goroutine has ended. It can share state only with
+        // that goroutine's thread-locals, which nothing uses again: see `last_on_its_thread_locals`.
+        unsafe impl<T> Send for Returned<T> {}
+
+        let builder = GoBuilder::new().name("main").stack_size(MAIN_STACK).last_on_its_thread_locals();
+        let main = builder.go_on(move || Returned(f()), &self.handle);
+        let result =
+            self.block_on(main.unwrap_or_else(|error| panic!("cannot start the main goroutine: {error}")));
+        self.main_returned.store(true, Relaxed);
+        result.unwrap_or_else(|error| resume_unwind(error.into_panic())).0
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if self.ended {
+            return;
+        }
+        if gmp_executor::in_async() {
+            self.handle.sched.shutdown(Patience::Until(Instant::now()));
+            assert!(
+                std::thread::panicking(),
+                "Cannot drop a runtime in a context where blocking is not allowed. Inside a future, end it with \
+                 `shutdown_background`, or drop it in `spawn_blocking`."
+            );
+        } else {
+            let main_returned = *self.main_returned.get_mut();
+            self.handle.sched.shutdown(if main_returned {
+                Patience::NotForGoroutines
+            } else {
+                Patience::Forever
+            });
+        }
+    }
+}
+
+impl LocalRuntime {
+    /// A local runtime with the default settings, sockets and timers.
+    pub fn new() -> io::Result<LocalRuntime> {
+        Builder::new_current_thread().enable_all().build_local(LocalOptions::default())
+    }
+
+    pub(super) fn from_runtime(runtime: Runtime) -> LocalRuntime {
+        LocalRuntime { runtime, thread: PhantomData }
+    }
+
+    /// A handle, which can be cloned and sent.
+    pub fn handle(&self) -> &Handle {
+        self.runtime.handle()
+    }
+
+    /// Like [`spawn_local`](crate::task::spawn_local), on this runtime.
+    #[track_caller]
+    pub fn spawn_local<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + 'static,
+        F::Output: 'static,
+    {
+        JoinHandle::started(self.handle().sched.spawn_local(future, Location::caller()).ok())
+    }
+
+    owner_methods!();
+
+    /// See [`Runtime::shutdown_timeout`].
+    pub fn shutdown_timeout(self, timeout: Duration) {
+        self.runtime.shutdown_timeout(timeout);
+    }
+}

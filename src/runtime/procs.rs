@@ -1,0 +1,77 @@
+//! How many Ps and threads a runtime gets.
+
+use super::{Handle, RuntimeFlavor, cgroup, settings};
+use gmp_executor::MAX_PROCS;
+use std::io;
+
+const MAX_THREADS: usize = 10_000;
+/// What a blocked thread is assumed to cost: its kernel stack, and the pages of its own that it touched.
+const BYTES_PER_THREAD: u64 = 128 * 1024;
+
+pub(super) fn default_procs() -> io::Result<usize> {
+    for name in ["GMP_MAXPROCS", "TOKIO_WORKER_THREADS"] {
+        if let Some(procs) = settings::count(name, MAX_PROCS)? {
+            return Ok(procs);
+        }
+    }
+    Ok(allowed_cpus().min(cgroup::limits().cpus.map_or(MAX_PROCS, |cpus| cpus as usize)).clamp(1, MAX_PROCS))
+}
+
+/// Threads may take up to half of the cgroup's memory and pids.
+pub(super) fn default_max_threads(procs: usize) -> io::Result<usize> {
+    let limits = cgroup::limits();
+    let room = [limits.memory.map(|bytes| bytes / BYTES_PER_THREAD), limits.pids].into_iter().flatten().min();
+    let fitting = room.map_or(MAX_THREADS, |room| MAX_THREADS.min((room / 2) as usize)).max(procs + 1);
+    Ok(settings::count("GMP_MAXTHREADS", usize::MAX)?.unwrap_or(fitting))
+}
+
+/// Not `available_parallelism` on Linux, which rounds a quota of 1.5 CPUs down to one.
+fn allowed_cpus() -> usize {
+    #[cfg(target_os = "linux")]
+    // SAFETY: zero is an empty set, and the call writes no more than its size.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        if libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0 {
+            return libc::CPU_COUNT(&set) as usize;
+        }
+    }
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The number of Ps of the current runtime: Go's GOMAXPROCS.
+///
+/// # Panics
+/// Outside a runtime.
+#[track_caller]
+pub fn max_procs() -> usize {
+    Handle::current().sched.procs()
+}
+
+/// Changes the number of Ps of the current runtime, and returns the old number.
+///
+/// It returns at once. Other Ps take over the tasks and timers of a P that is removed, as soon as its
+/// running task waits or is handed off.
+///
+/// ```
+/// #[gmp::main(worker_threads = 2)]
+/// fn main() {
+///     assert_eq!(gmp::set_max_procs(8), 2);
+///     assert_eq!(gmp::max_procs(), 8);
+/// }
+/// ```
+///
+/// # Panics
+/// Outside a runtime, unless `procs` is from 1 to 4,096, or if it is not 1 on a current-thread runtime.
+#[track_caller]
+pub fn set_max_procs(procs: usize) -> usize {
+    assert!((1..=MAX_PROCS).contains(&procs), "`set_max_procs` takes 1 to {MAX_PROCS}, not {procs}");
+    let handle = Handle::current();
+    if handle.runtime_flavor() == RuntimeFlavor::MultiThread {
+        return handle.sched.set_procs(procs);
+    }
+    assert!(
+        procs == 1,
+        "a current-thread runtime has exactly one P: build a multi-thread one to have {procs}"
+    );
+    1
+}
