@@ -1,9 +1,21 @@
 //! Go's G/M/P scheduler for Rust.
 
+#[cfg(feature = "fs")]
+pub mod fs;
 mod go;
 pub mod io;
+#[doc(hidden)]
+pub mod macros;
+#[cfg(feature = "net")]
+pub mod net;
+#[cfg(feature = "process")]
+pub mod process;
 pub mod runtime;
+#[cfg(feature = "signal")]
+pub mod signal;
+pub mod sync;
 pub mod task;
+pub mod time;
 mod wait;
 
 #[cfg(feature = "macros")]

@@ -1,3 +1,14 @@
-//! gmp under the name `tokio`, for `[patch.crates-io]`. It holds no code of its own.
+//! gmp under tokio's name. Everything here is a re-export.
 
-pub use gmp::{io, runtime, spawn, task};
+#[cfg(feature = "fs")]
+pub use gmp::fs;
+#[cfg(feature = "macros")]
+pub use gmp::macros::{tokio_main as main, tokio_test as test};
+#[cfg(feature = "net")]
+pub use gmp::net;
+#[cfg(feature = "process")]
+pub use gmp::process;
+#[cfg(feature = "signal")]
+pub use gmp::signal;
+pub use gmp::{io, runtime, spawn, sync, task, time};
+pub use gmp::{join, pin, select, try_join};

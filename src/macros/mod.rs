@@ -1,0 +1,21 @@
+//! `select!`, `join!`, `try_join!` and `pin!`, and the items that their expansions name.
+//!
+//! This module is public only because those expansions land in other crates.
+
+mod arms;
+mod join;
+mod order;
+mod pin;
+mod select;
+
+#[cfg(feature = "macros")]
+pub use gmp_macros::{tokio_main, tokio_test};
+pub use join::{Slot, infallible, join};
+pub use order::{Biased, Random, Rotating};
+pub use select::select;
+pub use std::convert::{Infallible, identity};
+pub use std::future::{Future, IntoFuture};
+pub use std::option::Option::{None, Some};
+pub use std::pin::Pin;
+pub use std::result::Result::{self, Ok};
+pub use std::task::{Poll::Ready, ready};
