@@ -1,0 +1,1 @@
+//! A group of goroutines that fails as one.

@@ -1,0 +1,150 @@
+//! The lock under every channel and async lock.
+//!
+//! It is held for tens of nanoseconds, so it never asks the kernel to wake anyone: locking is one atomic
+//! swap and unlocking a plain store. A contender backs off, which lets the holder's core do several
+//! operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::task::Waker;
+use std::time::Duration;
+
+/// A lock without poisoning, for critical sections that run no foreign code but `Waker::clone`.
+#[derive(Default)]
+pub(crate) struct Lock<T> {
+    locked: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `value` is reached only through a `Guard`, of which there is one at a time.
+unsafe impl<T: Send> Sync for Lock<T> {}
+impl<T> UnwindSafe for Lock<T> {}
+impl<T> RefUnwindSafe for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub(crate) const fn new(value: T) -> Lock<T> {
+        Lock { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        if self.locked.swap(true, Acquire) {
+            contend(&self.locked);
+        }
+        Guard { lock: self, _sync_if_t_is: std::marker::PhantomData }
+    }
+
+    /// Runs `f` under the lock, then wakes what `f` asked to have woken.
+    #[inline]
+    pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T, &mut Wakeups) -> R) -> R {
+        let mut wakeups = Wakeups::default();
+        let result = f(&mut self.lock(), &mut wakeups);
+        wakeups.run();
+        result
+    }
+}
+
+#[cold]
+fn contend(locked: &AtomicBool) {
+    for attempt in 0_u32.. {
+        match attempt {
+            0..8 => (0..4 << attempt.min(5)).for_each(|_| std::hint::spin_loop()),
+            8..16 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(50)),
+        }
+        if !locked.load(Relaxed) && !locked.swap(true, Acquire) {
+            return;
+        }
+    }
+}
+
+pub(crate) struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    _sync_if_t_is: std::marker::PhantomData<&'a mut T>,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this guard holds the lock, and is borrowed uniquely.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.lock.locked.store(false, Release);
+    }
+}
+
+/// Wakers on their way out of a critical section. Waking or dropping one may run any code, even code
+/// that takes the same lock.
+#[derive(Default)]
+pub(crate) struct Wakeups {
+    first: Option<Waker>,
+    rest: Vec<Waker>,
+    stale: Option<Waker>,
+}
+
+impl Wakeups {
+    #[inline]
+    pub(crate) fn wake(&mut self, waker: Waker) {
+        match self.first {
+            None => self.first = Some(waker),
+            Some(_) => self.rest.push(waker),
+        }
+    }
+
+    /// Drops `waker` after the lock is released. From the second on they are woken, which is harmless.
+    #[inline]
+    pub(crate) fn discard(&mut self, waker: Waker) {
+        match self.stale {
+            None => self.stale = Some(waker),
+            Some(_) => self.wake(waker),
+        }
+    }
+
+    /// Makes `slot` wake the same task as `waker`.
+    #[inline]
+    pub(crate) fn register(&mut self, slot: &mut Option<Waker>, waker: &Waker) {
+        if !slot.as_ref().is_some_and(|stored| stored.will_wake(waker))
+            && let Some(stale) = slot.replace(waker.clone())
+        {
+            self.discard(stale);
+        }
+    }
+
+    #[inline]
+    fn run(self) {
+        match self.first {
+            Some(only) if self.rest.is_empty() => only.wake(),
+            Some(first) => wake_all(&mut std::iter::once(first).chain(self.rest)),
+            None => {}
+        }
+    }
+}
+
+/// One waker that panics does not cost the others their wake-up.
+fn wake_all(wakers: &mut dyn Iterator<Item = Waker>) {
+    let mut panic = None;
+    for waker in wakers {
+        let outcome = std::panic::catch_unwind(|| waker.wake());
+        panic = panic.or(outcome.err());
+    }
+    if let Some(payload) = panic {
+        std::panic::resume_unwind(payload);
+    }
+}

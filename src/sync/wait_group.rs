@@ -1,0 +1,1 @@
+//! Waiting for a group of tasks.
