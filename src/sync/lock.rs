@@ -4,10 +4,11 @@
 //! swap and unlocking a plain store. A contender backs off, which lets the holder's core do several
 //! operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
 
+use super::shim::AtomicBool;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::atomic::Ordering::*;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -114,6 +115,22 @@ impl Wakeups {
         match self.stale {
             None => self.stale = Some(waker),
             Some(_) => self.wake(waker),
+        }
+    }
+
+    /// Empties `slot`, and wakes what was in it.
+    #[inline]
+    pub(crate) fn wake_slot(&mut self, slot: &mut Option<Waker>) {
+        if let Some(waker) = slot.take() {
+            self.wake(waker);
+        }
+    }
+
+    /// Empties `slot`, and discards what was in it.
+    #[inline]
+    pub(crate) fn clear_slot(&mut self, slot: &mut Option<Waker>) {
+        if let Some(waker) = slot.take() {
+            self.discard(waker);
         }
     }
 

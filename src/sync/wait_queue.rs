@@ -67,6 +67,11 @@ impl<T> WaitQueue<T> {
         self.head.is_none()
     }
 
+    /// Whether the entry has yet to be served.
+    pub(crate) fn is_queued(&self, ticket: &Ticket) -> bool {
+        self.entries[ticket.0.get() as usize - 1].waker.is_some()
+    }
+
     /// Queues `value` at the back.
     #[inline]
     pub(crate) fn push(&mut self, waker: &Waker, value: T) -> Ticket {

@@ -1,0 +1,95 @@
+//! A fair count of permits: the state of a semaphore, of the locks, and of the room in an `mpsc` channel.
+
+use super::error::error;
+use super::lock::Wakeups;
+use super::wait_queue::{Cancelled, Ticket, WaitQueue};
+use std::task::{Poll, Waker};
+
+/// The semaphore has been closed.
+#[derive(Debug)]
+pub struct AcquireError(());
+
+/// Why permits could not be had at once.
+#[derive(Debug, PartialEq, Eq)]
+pub enum TryAcquireError {
+    /// The semaphore has been closed.
+    Closed,
+    /// Too few permits are free.
+    NoPermits,
+}
+
+error!(AcquireError { _ => "semaphore closed"; });
+error!(TryAcquireError { Self::Closed => "semaphore closed"; Self::NoPermits => "no permits available"; });
+
+/// Permits go to the oldest waiter as they come, until it has all that it asked for. So none is free
+/// while anyone waits, and nobody can overtake.
+pub(super) struct Permits {
+    pub(super) free: usize,
+    pub(super) closed: bool,
+    /// How many permits each waiter still lacks.
+    waiters: WaitQueue<usize>,
+}
+
+impl Permits {
+    pub(super) const fn new(free: usize) -> Permits {
+        Permits { free, closed: false, waiters: WaitQueue::new() }
+    }
+
+    #[inline]
+    pub(super) fn try_take(&mut self, n: usize) -> Result<(), TryAcquireError> {
+        if self.closed {
+            return Err(TryAcquireError::Closed);
+        }
+        self.free = self.free.checked_sub(n).ok_or(TryAcquireError::NoPermits)?;
+        Ok(())
+    }
+
+    /// Takes `n` permits, or waits for them. A ticket that is left must go to `cancel`, with the same `n`.
+    #[inline]
+    pub(super) fn poll_take(
+        &mut self,
+        n: usize,
+        ticket: &mut Option<Ticket>,
+        waker: &Waker,
+        wakeups: &mut Wakeups,
+    ) -> Poll<Result<(), AcquireError>> {
+        if self.closed {
+            Poll::Ready(Err(AcquireError(())))
+        } else if ticket.is_some() {
+            self.waiters.poll(ticket, waker, wakeups).map(|_| Ok(()))
+        } else if n <= self.free {
+            self.free -= n;
+            Poll::Ready(Ok(()))
+        } else {
+            *ticket = Some(self.waiters.push(waker, n - self.free));
+            self.free = 0;
+            Poll::Pending
+        }
+    }
+
+    /// Withdraws a request for `n` permits, and passes on those that it had collected.
+    pub(super) fn cancel(&mut self, n: usize, ticket: Ticket, wakeups: &mut Wakeups) {
+        let (Cancelled::Queued(lacking) | Cancelled::Served(lacking)) = self.waiters.cancel(ticket, wakeups);
+        self.give(n - lacking, wakeups);
+    }
+
+    #[inline]
+    pub(super) fn give(&mut self, mut n: usize, wakeups: &mut Wakeups) {
+        while n > 0
+            && let Some(lacking) = self.waiters.front()
+        {
+            let share = n.min(*lacking);
+            n -= share;
+            *lacking -= share;
+            if *lacking == 0 {
+                self.waiters.serve_front(wakeups);
+            }
+        }
+        self.free += n;
+    }
+
+    pub(super) fn close(&mut self, wakeups: &mut Wakeups) {
+        self.closed = true;
+        self.waiters.serve_all(wakeups);
+    }
+}
