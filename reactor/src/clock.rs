@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+static ANY_WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// Real monotonic time, in nanoseconds since a process-wide epoch.
 #[inline]
@@ -34,20 +35,16 @@ pub struct Clock {
 
 #[derive(Clone, Copy, Debug)]
 enum Setting {
-    Paused {
-        at: u64,
-    },
+    /// It stopped at `since`, and has been moved on to `at`.
+    Paused { at: u64, since: u64 },
     /// It read `at` when the real time was `real`.
-    Running {
-        at: u64,
-        real: u64,
-    },
+    Running { at: u64, real: u64 },
 }
 
 impl Setting {
     fn now(self) -> u64 {
         match self {
-            Setting::Paused { at } => at,
+            Setting::Paused { at, .. } => at,
             Setting::Running { at, real } => at.saturating_add(nanotime() - real),
         }
     }
@@ -79,7 +76,29 @@ impl Clock {
     /// Its reading.
     #[inline]
     pub fn now(&self) -> u64 {
-        if self.ever_paused.load(Acquire) { self.setting().now() } else { nanotime() }
+        self.altered_now().unwrap_or_else(nanotime)
+    }
+
+    /// Its reading, if it has ever been paused.
+    pub fn altered_now(&self) -> Option<u64> {
+        self.ever_paused.load(Acquire).then(|| self.setting().now())
+    }
+
+    /// Whether any clock in the process has ever been paused.
+    #[inline]
+    pub fn any_was_paused() -> bool {
+        ANY_WAS_PAUSED.load(Acquire)
+    }
+
+    /// When a timer for `deadline` fires: on a paused clock, at a whole millisecond from the pause.
+    #[inline]
+    pub(crate) fn firing_time(&self, deadline: u64) -> u64 {
+        match self.ever_paused.load(Acquire).then(|| *self.setting()) {
+            Some(Setting::Paused { since, .. }) if deadline > since => (deadline - since)
+                .checked_next_multiple_of(1_000_000)
+                .map_or(u64::MAX, |wait| since.saturating_add(wait)),
+            _ => deadline,
+        }
     }
 
     /// Whether it stands still.
@@ -92,13 +111,18 @@ impl Clock {
     pub fn set_paused(&self, paused: bool) {
         let mut setting = self.setting();
         let at = setting.now();
-        *setting = if paused { Setting::Paused { at } } else { Setting::Running { at, real: nanotime() } };
+        *setting = if paused {
+            Setting::Paused { at, since: at }
+        } else {
+            Setting::Running { at, real: nanotime() }
+        };
         self.ever_paused.store(true, Release);
+        ANY_WAS_PAUSED.store(true, Release);
     }
 
     /// Moves a paused clock forward. It never goes back, and never reaches `u64::MAX`.
     pub fn advance_to(&self, when: u64) {
-        if let Setting::Paused { at } = &mut *self.setting() {
+        if let Setting::Paused { at, .. } = &mut *self.setting() {
             *at = when.clamp(*at, u64::MAX - 1);
         }
     }

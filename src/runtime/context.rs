@@ -2,8 +2,8 @@
 //!
 //! Programs match on the first sentence of these messages, so that one is as tokio has it.
 
-use gmp_executor::{Sched, Unavailable};
-use gmp_reactor::{Clock, TimerHeap};
+use gmp_executor::Unavailable;
+use gmp_reactor::TimerHeap;
 use std::io;
 use std::sync::Arc;
 
@@ -55,8 +55,9 @@ pub(crate) fn timer_heap() -> Arc<TimerHeap> {
     }
 }
 
-pub(crate) fn with_clock<R>(f: impl FnOnce(Option<&Clock>) -> R) -> R {
-    f(Sched::current().as_deref().map(Sched::clock))
+#[cfg(feature = "test-util")]
+pub(crate) fn with_clock<R>(f: impl FnOnce(&gmp_reactor::Clock) -> R) -> Option<R> {
+    gmp_executor::Sched::current().map(|sched| f(sched.clock()))
 }
 
 /// Whether `error` says that the runtime behind a socket has shut down.

@@ -7,7 +7,7 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// Identifies a task within the process. It is the number after `G` in dumps and traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,6 +49,16 @@ impl<T> JoinHandle<T> {
         JoinHandle(in_runtime(join))
     }
 
+    #[inline]
+    pub(super) fn poll_unbudgeted(&mut self, waker: &Waker) -> Poll<Result<T, JoinError>> {
+        self.0.poll(waker).map_err(|failure| JoinError::new(self.id(), failure))
+    }
+
+    /// Leaves the result where it is.
+    pub(super) fn poll_finished(&mut self, waker: &Waker) -> Poll<()> {
+        self.0.poll_finished(waker)
+    }
+
     /// Cancels the task: a future is dropped instead of being polled again.
     ///
     /// A goroutine or a blocking job is stopped only if it has not started. To stop a goroutine that
@@ -79,8 +89,7 @@ impl<T> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        poll_op(cx, WaitReason::Join, |cx| self.0.poll(cx.waker()))
-            .map_err(|failure| JoinError::new(self.id(), failure))
+        poll_op(cx, WaitReason::Join, |cx| self.poll_unbudgeted(cx.waker()))
     }
 }
 

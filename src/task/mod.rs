@@ -6,12 +6,21 @@
 pub mod coop;
 mod error;
 mod join;
+mod join_set;
 mod local;
 pub(crate) mod spawn;
+mod task_local;
+
+/// Futures that this module returns.
+pub mod futures {
+    pub use super::task_local::TaskLocalFuture;
+}
 
 #[doc(hidden)]
 pub use coop::{Unconstrained, consume_budget, unconstrained};
 pub use error::JoinError;
 pub use join::{AbortHandle, Id, JoinHandle, id, try_id};
+pub use join_set::JoinSet;
 pub use local::{LocalEnterGuard, LocalSet, spawn_local};
 pub use spawn::{block_in_place, spawn, spawn_blocking, yield_now};
+pub use task_local::{AccessError, LocalKey};

@@ -40,16 +40,20 @@ impl<T> Join<T> {
         &self.g
     }
 
+    /// Like [`Join::poll`], but leaves the output where it is.
+    #[inline]
+    pub fn poll_finished(&mut self, waker: &Waker) -> Poll<()> {
+        assert!(self.progress != Progress::Taken, "JoinHandle polled after completion");
+        if self.g.is_finished() { Poll::Ready(()) } else { register(&self.g, &mut self.progress, waker) }
+    }
+
     /// Takes the output if the G has ended, and otherwise has `waker` woken when it does.
     ///
     /// # Panics
     /// If the output has been taken.
     #[inline]
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T, Failure>> {
-        assert!(self.progress != Progress::Taken, "JoinHandle polled after completion");
-        if !self.g.is_finished() && register(&self.g, &mut self.progress, waker).is_pending() {
-            return Poll::Pending;
-        }
+        std::task::ready!(self.poll_finished(waker));
         self.progress = Progress::Taken;
         // SAFETY: rule 2, and `Taken` keeps us from reading it twice.
         Poll::Ready(unsafe { (self.g.header().vtable.output)(self.g.0).cast::<Result<T, Failure>>().read() })

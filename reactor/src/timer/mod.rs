@@ -97,13 +97,7 @@ impl Timer {
     /// A timer for `deadline` on the clock of `heap`.
     #[inline]
     pub fn new(heap: Arc<TimerHeap>, deadline: u64) -> Timer {
-        Timer { heap, deadline, key: None }
-    }
-
-    /// The clock that it goes by.
-    #[inline]
-    pub fn clock(&self) -> &Clock {
-        &self.heap.clock
+        Timer { deadline: heap.clock.firing_time(deadline), heap, key: None }
     }
 
     /// Ready once the heap has been expired up to the deadline. It reads no clock itself.
@@ -138,6 +132,7 @@ impl Timer {
 
     /// Moves the deadline. A task that waits for this timer goes on waiting for the new one.
     pub fn reset(&mut self, deadline: u64) {
+        let deadline = self.heap.clock.firing_time(deadline);
         self.deadline = deadline;
         if let Some(key) = self.key.take() {
             self.key = self.heap.change(|state| {

@@ -1,0 +1,107 @@
+//! Waiting until a time.
+
+use super::{Duration, Instant};
+use crate::runtime::context::{SHUTTING_DOWN, timer_heap};
+use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::{Timer, to_nanos};
+use pin_project_lite::pin_project;
+use std::fmt;
+use std::marker::PhantomPinned;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+/// Ends when `duration` has passed, counted from this call. It lets others run even if that is zero.
+#[inline]
+#[track_caller]
+pub fn sleep(duration: Duration) -> Sleep {
+    sleep_until(Instant::now().saturating_add(duration))
+}
+
+/// Ends at `deadline`.
+#[inline]
+#[track_caller]
+pub fn sleep_until(deadline: Instant) -> Sleep {
+    Sleep { alarm: Alarm::new(deadline), pinned: PhantomPinned }
+}
+
+pin_project! {
+    /// The future of [`sleep`] and [`sleep_until`]. Dropping it cancels its timer.
+    ///
+    /// Polling it panics once its runtime has shut down.
+    #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
+    pub struct Sleep {
+        alarm: Alarm,
+        #[pin]
+        pinned: PhantomPinned,
+    }
+}
+
+impl Sleep {
+    /// When it ends.
+    pub fn deadline(&self) -> Instant {
+        self.alarm.deadline
+    }
+
+    /// Whether it has been polled, and its timer has fired.
+    pub fn is_elapsed(&self) -> bool {
+        self.alarm.rung || self.alarm.timer.has_fired()
+    }
+
+    /// Gives it a new deadline, whether or not it has ended. A task that waits for it goes on waiting.
+    pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
+        self.project().alarm.reset(deadline);
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.project().alarm.poll(cx)
+    }
+}
+
+impl fmt::Debug for Sleep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sleep").field("deadline", &self.deadline()).finish_non_exhaustive()
+    }
+}
+
+/// A sleep that may be moved.
+pub(super) struct Alarm {
+    pub(super) deadline: Instant,
+    timer: Timer,
+    rung: bool,
+}
+
+impl UnwindSafe for Alarm {}
+impl RefUnwindSafe for Alarm {}
+
+impl Alarm {
+    #[inline]
+    #[track_caller]
+    pub(super) fn new(deadline: Instant) -> Alarm {
+        Alarm { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
+    }
+
+    pub(super) fn reset(&mut self, deadline: Instant) {
+        self.timer.reset(to_nanos(deadline.into_std()));
+        (self.deadline, self.rung) = (deadline, false);
+    }
+
+    #[inline]
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        poll_op(cx, WaitReason::Sleep, |cx| self.poll_unbudgeted(cx))
+    }
+
+    #[inline]
+    pub(super) fn poll_unbudgeted(&mut self, cx: &Context<'_>) -> Poll<()> {
+        if !self.rung {
+            assert!(ready!(self.timer.poll(cx.waker())).is_ok(), "timer error: {SHUTTING_DOWN}");
+            self.rung = true;
+        }
+        Poll::Ready(())
+    }
+}
