@@ -32,6 +32,18 @@ pub(crate) fn map(len: usize) -> io::Result<NonNull<u8>> {
     Ok(NonNull::new(start.cast()).expect("mmap does not choose address zero"))
 }
 
+/// Like [`map`], but fails a little before the limit: there `malloc` and new threads fail too, and the
+/// program could not even report it.
+pub(crate) fn map_leaving_room(len: usize) -> io::Result<NonNull<u8>> {
+    const ROOM: usize = 16 << 20;
+    let room = map(ROOM + len)?;
+    // SAFETY: the mapping is new, and longer than `ROOM`.
+    unsafe {
+        unmap(room, ROOM);
+        Ok(room.add(ROOM))
+    }
+}
+
 /// # Safety
 /// The range came from [`map`] and is no longer used.
 pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {

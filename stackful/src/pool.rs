@@ -94,7 +94,7 @@ impl Class {
             None => {
                 let mut count = self.mapped.max(4).min(MAX_MAPPING / stride).max(1);
                 let start = loop {
-                    match memory::map(count * stride) {
+                    match memory::map_leaving_room(count * stride) {
                         Err(_) if count > 1 => count /= 2,
                         result => break result?,
                     }

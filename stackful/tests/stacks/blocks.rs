@@ -10,7 +10,7 @@ use std::{mem, ptr, thread};
 use gmp_stackful::{Stack, retire_idle, thread_local_blocks};
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, child};
+use crate::isolate::{alone, cargo_target_setting, child};
 
 thread_local!(static NUMBER: Cell<u32> = const { Cell::new(5) });
 
@@ -171,7 +171,7 @@ fn build_library(name: &str, model: &str) -> CString {
     let path = format!("{}/{name}-{}.so", env!("CARGO_TARGET_TMPDIR"), std::env::consts::ARCH);
     let source = format!("{path}.c");
     std::fs::write(&source, "static __thread int value = 1234; int next(void) { return value++; }").unwrap();
-    let compiler = std::env::var("CC").unwrap_or("cc".into());
+    let compiler = cargo_target_setting("LINKER").unwrap_or("cc".into());
     let model = format!("-ftls-model={model}");
     assert!(
         Command::new(compiler)

@@ -3,6 +3,11 @@
 use std::process::{Command, Output};
 use std::{env, thread};
 
+/// What the environment tells Cargo of this target. In a cross build, that names the emulator and the C compiler.
+pub fn cargo_target_setting(name: &str) -> Option<String> {
+    env::var(format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_{name}", env::consts::ARCH.to_uppercase())).ok()
+}
+
 /// In the child, runs `body` and exits. In the parent, returns what the child did.
 pub fn child(body: impl FnOnce()) -> Output {
     if env::var_os("GMP_TEST_CHILD").is_some() {
@@ -15,8 +20,7 @@ pub fn child(body: impl FnOnce()) -> Output {
         println!("{FINISHED}");
         std::process::exit(0);
     }
-    // Under an emulator, this names the emulator and its arguments.
-    let runner = env::var("GMP_TEST_RUNNER").unwrap_or_default();
+    let runner = cargo_target_setting("RUNNER").unwrap_or_default();
     let mut words = runner.split_whitespace().map(Into::into).chain([env::current_exe().unwrap()]);
     Command::new(words.next().unwrap())
         .args(words)

@@ -147,16 +147,14 @@ mod scale {
         alone(|| {
             let spec = best(64 << 20);
             let limit = (proc_number("/proc/self/statm", 0) * 4096 + (1 << 30)) as u64;
+            let limit = libc::rlimit { rlim_cur: limit, rlim_max: limit };
             // SAFETY: limits only this child.
-            assert_eq!(
-                unsafe {
-                    libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit })
-                },
-                0
-            );
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
             let stacks: Vec<_> = std::iter::from_fn(|| Stack::new(spec).ok()).collect();
             assert!((14..16).contains(&stacks.len()), "{}", stacks.len());
             assert!(Stack::new(spec).unwrap_err().to_string().contains("RLIMIT_AS"));
+            let small: Vec<_> = std::iter::from_fn(|| Stack::new(best(0)).ok()).collect();
+            assert_eq!(thread::spawn(|| vec![1u8; 4 << 20]).join().unwrap()[0], 1, "{}", small.len());
         });
     }
 

@@ -11,6 +11,9 @@ const BINS: usize = 64;
 const SEARCH: usize = 40;
 /// The most chunks that the `tcache_count` tunable allows in a bin.
 const MAX_CHUNKS: usize = u16::MAX as usize;
+/// Freeing a chunk this large makes an arena merge its small free chunks and shrink. `malloc_trim` merges
+/// them too, but shrinks only the main arena.
+const TRIMMING_REQUEST: usize = 64 << 10;
 
 /// The largest request that a bin serves.
 fn request(bin: usize) -> usize {
@@ -76,13 +79,18 @@ impl MallocCache {
             }
             let mut taken: *mut u8 = std::ptr::null_mut();
             run_on(block, &mut || {
+                let mut take = |size| {
+                    let chunk = (self.malloc)(size);
+                    if !chunk.is_null() {
+                        chunk.cast::<*mut u8>().write(taken);
+                        taken = chunk;
+                    }
+                };
+                // First taken, so last freed.
+                take(TRIMMING_REQUEST);
                 for bin in 0..BINS {
                     for _ in (0..MAX_CHUNKS).take_while(|_| cache.add(self.bins + bin).read_volatile() != 0) {
-                        let chunk = (self.malloc)(request(bin));
-                        if !chunk.is_null() {
-                            chunk.cast::<*mut u8>().write(taken);
-                            taken = chunk;
-                        }
+                        take(request(bin));
                     }
                 }
             });
