@@ -1,5 +1,7 @@
 //! Go's G/M/P scheduler for Rust.
 
+pub mod chan;
+pub mod context;
 #[cfg(feature = "fs")]
 pub mod fs;
 mod go;
@@ -11,6 +13,7 @@ pub mod net;
 #[cfg(feature = "process")]
 pub mod process;
 pub mod runtime;
+mod scope;
 #[cfg(feature = "signal")]
 pub mod signal;
 pub mod sync;
@@ -22,5 +25,6 @@ mod wait;
 pub use gmp_macros::{main, test};
 pub use go::{GoBuilder, GoroutineMode, go, goroutine_mode, gosched};
 pub use runtime::procs::{max_procs, set_max_procs};
+pub use scope::{Scope, ScopedJoinHandle, scope};
 pub use task::spawn::spawn;
 pub use wait::{Wait, blocking};

@@ -11,4 +11,4 @@ pub use gmp::process;
 #[cfg(feature = "signal")]
 pub use gmp::signal;
 pub use gmp::{io, runtime, spawn, sync, task, time};
-pub use gmp::{join, pin, select, try_join};
+pub use gmp::{join, pin, select, task_local, try_join};

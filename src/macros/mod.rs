@@ -3,11 +3,13 @@
 //! This module is public only because those expansions land in other crates.
 
 mod arms;
+mod chan_select;
 mod join;
 mod order;
 mod pin;
 mod select;
 
+pub use crate::chan::select::{AnyFuture, Case, Given, Selected, select as chan_select};
 #[cfg(feature = "macros")]
 pub use gmp_macros::{tokio_main, tokio_test};
 pub use join::{Slot, infallible, join};

@@ -1,0 +1,123 @@
+//! The tree of contexts.
+//!
+//! A child owns its parent, so cancellation still passes through a context that nobody else holds.
+//! A parent only knows its children, and each takes itself off the list when it is dropped. No two
+//! locks are ever held at once, and nothing recurses, however deep the tree.
+
+use super::Error;
+use crate::sync::Notify;
+use crate::sync::lock::Lock;
+use crate::time::Instant;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Weak};
+
+const LIVE: u8 = 0;
+const CANCELLED: u8 = 1;
+const EXPIRED: u8 = 2;
+
+pub(super) struct Node {
+    /// Leaves `LIVE` once, while `children` is locked.
+    state: AtomicU8,
+    /// No later than the parent's. No timer stands behind it: whoever looks compares it with the clock.
+    pub(super) deadline: Option<Instant>,
+    pub(super) ended: Notify,
+    /// The parent, and this node's key among its children.
+    parent: Option<(Arc<Node>, u64)>,
+    children: Lock<Children>,
+}
+
+#[derive(Default)]
+struct Children {
+    live: BTreeMap<u64, Weak<Node>>,
+    next_key: u64,
+}
+
+impl Node {
+    fn new(state: u8, deadline: Option<Instant>, parent: Option<(Arc<Node>, u64)>) -> Arc<Self> {
+        let children = Lock::new(Children::default());
+        Arc::new(Self { state: AtomicU8::new(state), deadline, ended: Notify::new(), parent, children })
+    }
+
+    pub(super) fn root() -> Arc<Self> {
+        Self::new(LIVE, None, None)
+    }
+
+    pub(super) fn child(self: &Arc<Self>, deadline: Option<Instant>) -> Arc<Self> {
+        let deadline = deadline.into_iter().chain(self.deadline).min();
+        let mut children = self.children.lock();
+        let state = self.state.load(Ordering::Relaxed);
+        if state != LIVE {
+            return Self::new(state, deadline, None);
+        }
+        let key = children.next_key;
+        children.next_key += 1;
+        let child = Self::new(LIVE, deadline, Some((self.clone(), key)));
+        children.live.insert(key, Arc::downgrade(&child));
+        child
+    }
+
+    /// Why this context has ended, if it has.
+    pub(super) fn reason(self: &Arc<Self>) -> Option<Error> {
+        if self.state.load(Ordering::Acquire) == LIVE && self.deadline.is_some_and(|at| at <= Instant::now())
+        {
+            self.end();
+        }
+        match self.state.load(Ordering::Acquire) {
+            LIVE => None,
+            CANCELLED => Some(Error::Cancelled),
+            _ => Some(Error::DeadlineExceeded),
+        }
+    }
+
+    /// Ends this subtree. A node whose deadline has passed has expired; the others are cancelled.
+    pub(super) fn end(self: &Arc<Self>) {
+        let now = Instant::now();
+        let (mut to_visit, mut ended) = (vec![self.clone()], Vec::new());
+        while let Some(node) = to_visit.pop() {
+            let mut children = node.children.lock();
+            if node.state.load(Ordering::Relaxed) != LIVE {
+                continue;
+            }
+            let expired = node.deadline.is_some_and(|at| at <= now);
+            node.state.store(if expired { EXPIRED } else { CANCELLED }, Ordering::Release);
+            let live = mem::take(&mut children.live);
+            drop(children);
+            to_visit.extend(live.values().filter_map(Weak::upgrade));
+            ended.push(node);
+        }
+        // Only now, so that whoever wakes finds the whole subtree ended.
+        for node in ended {
+            node.ended.notify_waiters();
+        }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut link = self.parent.take();
+        while let Some((parent, key)) = link {
+            parent.children.lock().live.remove(&key);
+            link = Arc::into_inner(parent).and_then(|mut parent| parent.parent.take());
+        }
+    }
+}
+
+#[cfg(all(test, not(gmp_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_forgets_children_once_their_subtrees_are_gone() {
+        let root = Node::root();
+        let kept = root.child(None).child(None);
+        for _ in 0..1000 {
+            root.child(None).child(None);
+        }
+        assert_eq!(root.children.lock().live.len(), 1);
+        drop(kept);
+        assert_eq!(root.children.lock().live.len(), 0);
+        assert_eq!((Arc::strong_count(&root), Arc::weak_count(&root)), (1, 0));
+    }
+}
