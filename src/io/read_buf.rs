@@ -1,10 +1,13 @@
 //! The buffer that a read fills.
 
-use std::fmt;
 use std::mem::MaybeUninit;
-use std::ptr;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::{fmt, io, ptr};
 
-/// Borrowed memory for [`AsyncRead`](super::AsyncRead) to fill, which need not be initialized.
+use super::AsyncRead;
+
+/// Borrowed memory for [`AsyncRead`] to fill, which need not be initialized.
 ///
 /// It tracks two prefixes: the *filled* bytes hold data, and the *initialized* bytes, which include them,
 /// are safe to look at.
@@ -187,6 +190,24 @@ impl<'a> ReadBuf<'a> {
         self.filled += n;
         self.initialized = self.initialized.max(self.filled);
         n
+    }
+
+    /// Reads once into this buffer, which must be empty. A count of `n` means that the first `n` bytes of
+    /// the memory that it was made with are initialized: unsafe code may rely on that.
+    ///
+    /// # Panics
+    ///
+    /// If the reader replaces the buffer with another.
+    #[inline]
+    pub(crate) fn poll_from<R: AsyncRead + ?Sized>(
+        &mut self,
+        reader: Pin<&mut R>,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
+        let memory = ptr::from_ref(self.memory);
+        let poll = reader.poll_read(cx, self);
+        assert!(ptr::eq(memory, self.memory), "`poll_read` replaced the `ReadBuf` that it was given");
+        poll.map_ok(|()| self.filled)
     }
 }
 

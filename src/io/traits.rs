@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, IoSlice, SeekFrom};
 use std::ops::DerefMut;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::ReadBuf;
 
@@ -61,6 +61,48 @@ pub trait AsyncSeek {
     /// meaningful only after [`start_seek`](Self::start_seek).
     fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
 }
+
+/// A whole seek: waits for the operation in progress, starts the move to `target` if that is still `Some`, and
+/// waits for the move.
+pub(super) fn poll_seek<S: AsyncSeek + ?Sized>(
+    mut stream: Pin<&mut S>,
+    cx: &mut Context<'_>,
+    target: &mut Option<SeekFrom>,
+) -> Poll<io::Result<u64>> {
+    if let Some(position) = *target {
+        let idle = ready!(stream.as_mut().poll_complete(cx));
+        *target = None;
+        idle?;
+        stream.as_mut().start_seek(position)?;
+    }
+    stream.poll_complete(cx)
+}
+
+/// Writes the four methods that reach the pinned field `inner` of a wrapper.
+macro_rules! inner_accessors {
+    ($T:ident) => {
+        /// The wrapped stream.
+        pub fn get_ref(&self) -> &$T {
+            &self.inner
+        }
+
+        /// The wrapped stream. This wrapper does not see what is done to it directly.
+        pub fn get_mut(&mut self) -> &mut $T {
+            &mut self.inner
+        }
+
+        /// Like [`get_mut`](Self::get_mut), for a stream that is pinned.
+        pub fn get_pin_mut(self: std::pin::Pin<&mut Self>) -> std::pin::Pin<&mut $T> {
+            self.project().inner
+        }
+
+        /// Gives the wrapped stream back. Any bytes buffered in this wrapper are lost.
+        pub fn into_inner(self) -> $T {
+            self.inner
+        }
+    };
+}
+pub(super) use inner_accessors;
 
 /// Writes the methods of one of the traits so that each calls the same method on `$target`, an expression
 /// in `$this: Pin<&mut Self>`. For `AsyncWrite`, `$shared` is the same target reached from `$this: &Self`.
@@ -152,6 +194,7 @@ macro_rules! forward {
         }
     };
 }
+pub(crate) use forward;
 
 macro_rules! through_pointers {
     ($Trait:ident $(, $this:ident => $shared:expr)?) => {

@@ -1,0 +1,138 @@
+//! Futures that read from a reader's own buffer.
+
+use std::io::{self, BufRead};
+use std::pin::Pin;
+use std::ptr;
+use std::task::{Context, Poll, ready};
+
+use super::{Op, Step, Text, uninterrupted};
+use crate::io::{AsyncBufRead, Lines, Split};
+
+/// Futures and adapters for every [`AsyncBufRead`].
+pub trait AsyncBufReadExt: AsyncBufRead {
+    /// Appends to `buf` everything up to and including the next `byte`, or up to the end of the stream, and
+    /// gives the count.
+    ///
+    /// If it fails or is cancelled, what it has read is in `buf`, and another call goes on from there.
+    fn read_until<'a>(&'a mut self, byte: u8, buf: &'a mut Vec<u8>) -> Op<ReadUntil<'a, Self>>
+    where
+        Self: Unpin,
+    {
+        Op::new(ReadUntil { reader: self, byte, first_len: buf.len(), buf })
+    }
+
+    /// Appends the next line to `buf`, with its `\n`, and gives its length: zero at the end of the stream.
+    ///
+    /// Unless the line is UTF-8, `buf` is unchanged and the error is [`io::ErrorKind::InvalidData`]. If it is
+    /// cancelled, part of a line may be lost, which [`lines`](Self::lines) avoids.
+    fn read_line<'a>(&'a mut self, buf: &'a mut String) -> Op<ReadLine<'a, Self>>
+    where
+        Self: Unpin,
+    {
+        Op::new(ReadLine { reader: self, text: Text::new(buf) })
+    }
+
+    /// The pieces of the stream between occurrences of `byte`.
+    fn split(self, byte: u8) -> Split<Self>
+    where
+        Self: Sized + Unpin,
+    {
+        Split::new(self, byte)
+    }
+
+    /// Gives the buffered bytes, reading more if there are none. An empty slice is the end of the stream.
+    ///
+    /// They stay buffered until [`consume`](Self::consume), so cancelling it loses nothing.
+    fn fill_buf(&mut self) -> Op<FillBuf<'_, Self>>
+    where
+        Self: Unpin,
+    {
+        Op::new(FillBuf(Some(self)))
+    }
+
+    /// Discards the first `amt` of the bytes that [`fill_buf`](Self::fill_buf) gave.
+    fn consume(&mut self, amt: usize)
+    where
+        Self: Unpin,
+    {
+        AsyncBufRead::consume(Pin::new(self), amt);
+    }
+
+    /// The lines of the stream, without their endings.
+    fn lines(self) -> Lines<Self>
+    where
+        Self: Sized,
+    {
+        Lines::new(self)
+    }
+}
+
+impl<R: AsyncBufRead + ?Sized> AsyncBufReadExt for R {}
+
+/// Appends to `buf` up to and including the next `byte`, or up to the end of the stream.
+pub(in crate::io) fn poll_until<R: AsyncBufRead + ?Sized>(
+    mut reader: Pin<&mut R>,
+    cx: &mut Context<'_>,
+    byte: u8,
+    buf: &mut Vec<u8>,
+) -> Poll<io::Result<()>> {
+    loop {
+        // On a slice, std's `read_until` is `memchr` and a copy.
+        let n = ready!(uninterrupted(|| {
+            let mut available = ready!(reader.as_mut().poll_fill_buf(cx))?;
+            Poll::Ready(BufRead::read_until(&mut available, byte, buf))
+        }))?;
+        reader.as_mut().consume(n);
+        if n == 0 || buf.last() == Some(&byte) {
+            return Poll::Ready(Ok(()));
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct ReadUntil<'a, R: ?Sized> {
+    reader: &'a mut R,
+    byte: u8,
+    buf: &'a mut Vec<u8>,
+    first_len: usize,
+}
+
+impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadUntil<'_, R> {
+    type Output = usize;
+
+    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        poll_until(Pin::new(self.reader), cx, self.byte, self.buf)
+            .map_ok(|()| self.buf.len() - self.first_len)
+    }
+}
+
+#[derive(Debug)]
+pub struct ReadLine<'a, R: ?Sized> {
+    reader: &'a mut R,
+    text: Text<'a>,
+}
+
+impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadLine<'_, R> {
+    type Output = usize;
+
+    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        let result = ready!(poll_until(Pin::new(self.reader), cx, b'\n', &mut self.text.bytes));
+        Poll::Ready(self.text.finish(result.map(|()| self.text.bytes.len())))
+    }
+}
+
+#[derive(Debug)]
+pub struct FillBuf<'a, R: ?Sized>(Option<&'a mut R>);
+
+impl<'a, R: AsyncBufRead + Unpin + ?Sized> Step for FillBuf<'a, R> {
+    type Output = &'a [u8];
+
+    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&'a [u8]>> {
+        let reader = self.0.as_deref_mut().expect("`fill_buf` was polled after it had completed");
+        let bytes = ptr::from_ref(ready!(Pin::new(reader).poll_fill_buf(cx))?);
+        self.0 = None;
+        // SAFETY: the bytes borrow from the reader, which is ours alone for `'a` and which we have just
+        // given up. The borrow checker cannot see that only this path keeps the borrow.
+        Poll::Ready(Ok(unsafe { &*bytes }))
+    }
+}

@@ -1,0 +1,95 @@
+//! The extension traits, which turn the poll methods into futures.
+//!
+//! Each operation is a small state with a [`Step`]. [`Op`] makes a future of any of them.
+
+mod buf_read;
+mod numbers;
+mod read;
+mod seek;
+mod write;
+
+use std::io::{self, ErrorKind};
+use std::marker::PhantomPinned;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+pub use buf_read::AsyncBufReadExt;
+pub(super) use buf_read::poll_until;
+pub use read::AsyncReadExt;
+pub use seek::AsyncSeekExt;
+pub use write::AsyncWriteExt;
+pub(super) use write::{poll_all, progress};
+
+/// The state of an operation that a method of an extension trait has begun.
+pub trait Step: Unpin {
+    type Output;
+
+    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Output>>;
+}
+
+pin_project_lite::pin_project! {
+    /// The future of an I/O operation. It is `!Unpin`, as that of an `async fn` would be.
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
+    pub struct Op<S> {
+        state: S,
+        #[pin]
+        _pinned: PhantomPinned,
+    }
+}
+
+impl<S: Step> Op<S> {
+    #[inline]
+    fn new(state: S) -> Self {
+        Op { state, _pinned: PhantomPinned }
+    }
+}
+
+impl<S: Step> Future for Op<S> {
+    type Output = io::Result<S::Output>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().state.step(cx)
+    }
+}
+
+/// Polls until the answer is something other than [`ErrorKind::Interrupted`].
+#[inline]
+pub(super) fn uninterrupted<T>(mut poll: impl FnMut() -> Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+    loop {
+        match poll() {
+            Poll::Ready(Err(error)) if error.kind() == ErrorKind::Interrupted => {}
+            answer => return answer,
+        }
+    }
+}
+
+/// Bytes on their way to the end of a `String`, which they join only when known to be UTF-8.
+#[derive(Debug)]
+struct Text<'a> {
+    string: &'a mut String,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Text<'a> {
+    fn new(string: &'a mut String) -> Self {
+        // An empty string lends its allocation, so that nothing is copied.
+        let bytes = if string.is_empty() { std::mem::take(string).into_bytes() } else { Vec::new() };
+        Text { string, bytes }
+    }
+
+    /// Appends the bytes if they are valid, even after an I/O error. That error outranks bad UTF-8.
+    fn finish(&mut self, result: io::Result<usize>) -> io::Result<usize> {
+        match String::from_utf8(std::mem::take(&mut self.bytes)) {
+            Ok(text) if self.string.is_empty() => *self.string = text,
+            Ok(text) => self.string.push_str(&text),
+            Err(_) => return result.and(Err(not_utf8())),
+        }
+        result
+    }
+}
+
+pub(super) fn not_utf8() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8")
+}
