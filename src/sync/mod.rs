@@ -1,19 +1,29 @@
 //! Channels and locks.
 
+mod condition;
 mod err_group;
 mod error;
+mod guard;
 pub(crate) mod lock;
+mod mutex;
 mod notify;
 pub mod oneshot;
 mod permits;
+mod rwlock;
 mod semaphore;
 mod shim;
 mod wait_group;
 pub(crate) mod wait_queue;
 
 pub use err_group::*;
+pub use guard::TryLockError;
+pub use mutex::{MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
 pub use notify::Notify;
 pub use permits::{AcquireError, TryAcquireError};
+pub use rwlock::{
+    OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock, RwLockMappedWriteGuard,
+    RwLockReadGuard, RwLockWriteGuard,
+};
 pub use semaphore::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 pub use wait_group::*;
 
