@@ -62,6 +62,19 @@ pub trait AsyncSeek {
     fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
 }
 
+/// Polls for the reader's buffer. On success it takes the reader, and lends the bytes for as long as that was lent.
+pub(super) fn poll_lend_buf<'a, R: AsyncBufRead + Unpin + ?Sized>(
+    slot: &mut Option<&'a mut R>,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<&'a [u8]>> {
+    let reader = slot.as_deref_mut().expect("`fill_buf` was polled after it had completed");
+    let bytes = std::ptr::from_ref(ready!(Pin::new(reader).poll_fill_buf(cx))?);
+    *slot = None;
+    // SAFETY: the bytes borrow from the reader, which was ours alone for `'a` and which we have just given
+    // up. The borrow checker cannot see that only this path keeps the borrow.
+    Poll::Ready(Ok(unsafe { &*bytes }))
+}
+
 /// A whole seek: waits for the operation in progress, starts the move to `target` if that is still `Some`, and
 /// waits for the move.
 pub(super) fn poll_seek<S: AsyncSeek + ?Sized>(

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead};
 use std::pin::Pin;
-use std::ptr;
 use std::task::{Context, Poll, ready};
 
 use super::{Op, Step, Text, uninterrupted};
+use crate::io::traits::poll_lend_buf;
 use crate::io::{AsyncBufRead, Lines, Split};
 
 /// Futures and adapters for every [`AsyncBufRead`].
@@ -128,11 +128,6 @@ impl<'a, R: AsyncBufRead + Unpin + ?Sized> Step for FillBuf<'a, R> {
     type Output = &'a [u8];
 
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&'a [u8]>> {
-        let reader = self.0.as_deref_mut().expect("`fill_buf` was polled after it had completed");
-        let bytes = ptr::from_ref(ready!(Pin::new(reader).poll_fill_buf(cx))?);
-        self.0 = None;
-        // SAFETY: the bytes borrow from the reader, which is ours alone for `'a` and which we have just
-        // given up. The borrow checker cannot see that only this path keeps the borrow.
-        Poll::Ready(Ok(unsafe { &*bytes }))
+        poll_lend_buf(&mut self.0, cx)
     }
 }
