@@ -1,10 +1,12 @@
 //! Channels and locks.
 
+mod buffer;
 mod condition;
 mod err_group;
 mod error;
 mod guard;
 pub(crate) mod lock;
+pub mod mpsc;
 mod mutex;
 mod notify;
 pub mod oneshot;

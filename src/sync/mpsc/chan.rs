@@ -1,0 +1,286 @@
+//! The state that the ends of a channel share.
+
+use super::error::{SendError, TryRecvError, TrySendError};
+use crate::sync::buffer::trim;
+use crate::sync::condition::until;
+use crate::sync::lock::{Lock, Wakeups};
+use crate::sync::permits::{Permits, TryAcquireError};
+use crate::sync::wait_queue::{Ticket, WaitQueue};
+use gmp_executor::{WaitReason, poll_op};
+use std::collections::VecDeque;
+use std::marker::PhantomPinned;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+pub(super) struct Chan<T> {
+    pub(super) state: Lock<State<T>>,
+    /// `usize::MAX` if the channel is unbounded.
+    pub(super) capacity: usize,
+}
+
+pub(super) struct State<T> {
+    pub(super) buffer: VecDeque<T>,
+    /// The capacity that is neither filled nor reserved. The receiver closes it.
+    pub(super) room: Permits,
+    receiver: Option<Waker>,
+    pub(super) senders: usize,
+    pub(super) weak_senders: usize,
+    awaiting_close: WaitQueue<()>,
+}
+
+impl<T> State<T> {
+    /// Fills room that has been taken.
+    #[inline]
+    fn push(&mut self, value: T, wakeups: &mut Wakeups) {
+        self.buffer.push_back(value);
+        wakeups.wake_slot(&mut self.receiver);
+    }
+
+    #[inline]
+    fn pop(&mut self, wakeups: &mut Wakeups) -> Option<T> {
+        let value = self.buffer.pop_front()?;
+        self.vacated(1, wakeups);
+        Some(value)
+    }
+
+    #[inline]
+    fn vacated(&mut self, n: usize, wakeups: &mut Wakeups) {
+        self.room.give(n, wakeups);
+        trim(&mut self.buffer);
+    }
+
+    /// Whether an empty buffer will stay empty. A permit may still be used after `close`.
+    #[inline]
+    fn is_finished(&self, capacity: usize) -> bool {
+        self.senders == 0 || (self.room.closed && self.room.free == capacity)
+    }
+
+    fn wake_if_finished(&mut self, capacity: usize, wakeups: &mut Wakeups) {
+        if self.is_finished(capacity) {
+            wakeups.wake_slot(&mut self.receiver);
+        }
+    }
+
+    fn close(&mut self, wakeups: &mut Wakeups) {
+        self.room.close(wakeups);
+        self.awaiting_close.serve_all(wakeups);
+    }
+}
+
+/// Sending.
+impl<T> Chan<T> {
+    /// A channel with one sender.
+    pub(super) fn new(capacity: usize) -> Self {
+        let state = State {
+            buffer: VecDeque::new(),
+            room: Permits::new(capacity),
+            receiver: None,
+            senders: 1,
+            weak_senders: 0,
+            awaiting_close: WaitQueue::new(),
+        };
+        Chan { state: Lock::new(state), capacity }
+    }
+
+    #[inline]
+    pub(super) fn send(&self, value: T) -> Sending<'_, T> {
+        Sending { request: self.reserve(1), value: Some(value), _pinned: PhantomPinned }
+    }
+
+    #[inline]
+    pub(super) fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        self.state.with(|state, wakeups| match state.room.try_take(1) {
+            Ok(()) => {
+                state.push(value, wakeups);
+                Ok(())
+            }
+            Err(why) => Err(refused(why, value)),
+        })
+    }
+
+    /// Takes room for `n` values, each to be used by `send_reserved` or given to `unreserve`.
+    #[inline]
+    pub(super) fn reserve(&self, n: usize) -> Request<'_, T> {
+        Request { chan: self, n, ticket: None }
+    }
+
+    #[inline]
+    pub(super) fn try_reserve(&self, n: usize) -> Result<(), TryAcquireError> {
+        self.state.lock().room.try_take(n)
+    }
+
+    #[inline]
+    pub(super) fn send_reserved(&self, value: T) {
+        self.state.with(|state, wakeups| state.push(value, wakeups));
+    }
+
+    pub(super) fn unreserve(&self, n: usize) {
+        self.state.with(|state, wakeups| {
+            state.room.give(n, wakeups);
+            state.wake_if_finished(self.capacity, wakeups);
+        });
+    }
+
+    pub(super) async fn closed(&self) {
+        let check = |state: &mut State<T>| state.room.closed.then_some(());
+        until(&self.state, WaitReason::ChanSend, |state| &mut state.awaiting_close, check).await
+    }
+
+    pub(super) fn drop_sender(&self) {
+        self.state.with(|state, wakeups| {
+            state.senders -= 1;
+            state.wake_if_finished(self.capacity, wakeups);
+        });
+    }
+}
+
+/// Receiving.
+impl<T> Chan<T> {
+    /// Waits until `take` finds something in the buffer, or nothing more can come.
+    #[inline]
+    fn poll_take<R>(
+        &self,
+        cx: &mut Context<'_>,
+        take: impl FnOnce(&mut State<T>, &mut Wakeups) -> Option<R>,
+    ) -> Poll<Option<R>> {
+        poll_op(cx, WaitReason::ChanReceive, |cx| {
+            self.state.with(|state, wakeups| {
+                let taken = take(state, wakeups);
+                if taken.is_some() || state.is_finished(self.capacity) {
+                    return Poll::Ready(taken);
+                }
+                wakeups.register(&mut state.receiver, cx.waker());
+                Poll::Pending
+            })
+        })
+    }
+
+    #[inline]
+    pub(super) fn poll_recv(&self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.poll_take(cx, State::pop)
+    }
+
+    pub(super) fn poll_recv_many(
+        &self,
+        cx: &mut Context<'_>,
+        into: &mut Vec<T>,
+        limit: usize,
+    ) -> Poll<usize> {
+        let taken = self.poll_take(cx, |state, wakeups| {
+            let n = limit.min(state.buffer.len());
+            into.extend(state.buffer.drain(..n));
+            state.vacated(n, wakeups);
+            (n > 0 || limit == 0).then_some(n)
+        });
+        taken.map(|n| n.unwrap_or(0))
+    }
+
+    #[inline]
+    pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
+        self.state.with(|state, wakeups| match state.pop(wakeups) {
+            Some(value) => Ok(value),
+            None if state.is_finished(self.capacity) => Err(TryRecvError::Disconnected),
+            None => Err(TryRecvError::Empty),
+        })
+    }
+
+    pub(super) fn close(&self) {
+        self.state.with(State::close);
+    }
+
+    pub(super) fn drop_receiver(&self) {
+        let _unreceived = self.state.with(|state, wakeups| {
+            state.close(wakeups);
+            state.room.give(state.buffer.len(), wakeups);
+            wakeups.clear_slot(&mut state.receiver);
+            std::mem::take(&mut state.buffer)
+        });
+    }
+}
+
+pub(super) fn refused<T>(why: TryAcquireError, value: T) -> TrySendError<T> {
+    match why {
+        TryAcquireError::Closed => TrySendError::Closed(value),
+        TryAcquireError::NoPermits => TrySendError::Full(value),
+    }
+}
+
+/// A sender's place in the queue for room.
+pub(super) struct Request<'a, T> {
+    chan: &'a Chan<T>,
+    n: usize,
+    ticket: Option<Ticket>,
+}
+
+impl<T> Request<'_, T> {
+    /// Waits for the room, and passes it to `fill` in the same critical section.
+    #[inline]
+    fn poll_then(
+        &mut self,
+        cx: &mut Context<'_>,
+        fill: impl FnOnce(&mut State<T>, &mut Wakeups),
+    ) -> Poll<Result<(), SendError<()>>> {
+        poll_op(cx, WaitReason::ChanSend, |cx| {
+            self.chan.state.with(|state, wakeups| {
+                let room = state.room.poll_take(self.n, &mut self.ticket, cx.waker(), wakeups);
+                room.map_ok(|()| fill(state, wakeups)).map_err(|_| SendError(()))
+            })
+        })
+    }
+
+    #[cold]
+    fn cancel(&self, ticket: Ticket) {
+        self.chan.state.with(|state, wakeups| {
+            state.room.cancel(self.n, ticket, wakeups);
+            state.wake_if_finished(self.chan.capacity, wakeups);
+        });
+    }
+}
+
+impl<T> Future for Request<'_, T> {
+    type Output = Result<(), SendError<()>>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.poll_then(cx, |_, _| {})
+    }
+}
+
+impl<T> Drop for Request<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket.take() {
+            self.cancel(ticket);
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Not an `async fn`, which would have space for the value twice.
+    pub(super) struct Sending<'a, T> {
+        request: Request<'a, T>,
+        value: Option<T>,
+        #[pin]
+        _pinned: PhantomPinned,
+    }
+}
+
+impl<T> Future for Sending<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        assert!(this.value.is_some(), "`send` was polled after it completed");
+        let mut value = || this.value.take().expect("the value is taken once");
+        let sent =
+            std::task::ready!(this.request.poll_then(cx, |state, wakeups| state.push(value(), wakeups)));
+        Poll::Ready(sent.map_err(|_| {
+            // Room that came before the channel closed must not keep the receiver waiting.
+            if let Some(ticket) = this.request.ticket.take() {
+                this.request.cancel(ticket);
+            }
+            SendError(value())
+        }))
+    }
+}
