@@ -1,5 +1,22 @@
 //! Channels and locks.
+//!
+//! They work between futures, goroutines and plain threads, with or without a runtime. A goroutine or a
+//! thread uses [`.wait()`](crate::Wait::wait) where a future uses `.await`. Waiters are served in the
+//! order in which they came.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Send one value | [`oneshot`] |
+//! | Send many values to one receiver | [`mpsc`] |
+//! | Send every value to every receiver | [`broadcast`] |
+//! | Publish the latest value | [`watch`] |
+//! | Guard data | [`Mutex`], [`RwLock`] |
+//! | Limit how many run at once | [`Semaphore`] |
+//! | Wake a task, or meet others | [`Notify`], [`Barrier`] |
+//! | Set a value once | [`OnceCell`], [`SetOnce`] |
 
+mod barrier;
+pub mod broadcast;
 mod buffer;
 mod condition;
 mod err_group;
@@ -9,6 +26,7 @@ pub(crate) mod lock;
 pub mod mpsc;
 mod mutex;
 mod notify;
+mod once;
 pub mod oneshot;
 mod permits;
 mod rwlock;
@@ -16,11 +34,14 @@ mod semaphore;
 mod shim;
 mod wait_group;
 pub(crate) mod wait_queue;
+pub mod watch;
 
+pub use barrier::{Barrier, BarrierWaitResult};
 pub use err_group::*;
 pub use guard::TryLockError;
 pub use mutex::{MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
 pub use notify::Notify;
+pub use once::{OnceCell, SetError, SetOnce, SetOnceError};
 pub use permits::{AcquireError, TryAcquireError};
 pub use rwlock::{
     OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock, RwLockMappedWriteGuard,

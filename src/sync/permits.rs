@@ -54,6 +54,9 @@ impl Permits {
         wakeups: &mut Wakeups,
     ) -> Poll<Result<(), AcquireError>> {
         if self.closed {
+            if let Some(ticket) = ticket.take() {
+                self.cancel(n, ticket, wakeups);
+            }
             Poll::Ready(Err(AcquireError(())))
         } else if ticket.is_some() {
             self.waiters.poll(ticket, waker, wakeups).map(|_| Ok(()))

@@ -10,7 +10,7 @@ use gmp_executor::{WaitReason, poll_op};
 use std::collections::VecDeque;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 pub(super) struct Chan<T> {
     pub(super) state: Lock<State<T>>,
@@ -222,8 +222,13 @@ impl<T> Request<'_, T> {
     ) -> Poll<Result<(), SendError<()>>> {
         poll_op(cx, WaitReason::ChanSend, |cx| {
             self.chan.state.with(|state, wakeups| {
-                let room = state.room.poll_take(self.n, &mut self.ticket, cx.waker(), wakeups);
-                room.map_ok(|()| fill(state, wakeups)).map_err(|_| SendError(()))
+                if ready!(state.room.poll_take(self.n, &mut self.ticket, cx.waker(), wakeups)).is_err() {
+                    // This request may have held the last of the room.
+                    state.wake_if_finished(self.chan.capacity, wakeups);
+                    return Poll::Ready(Err(SendError(())));
+                }
+                fill(state, wakeups);
+                Poll::Ready(Ok(()))
             })
         })
     }
@@ -273,14 +278,7 @@ impl<T> Future for Sending<'_, T> {
         let this = self.project();
         assert!(this.value.is_some(), "`send` was polled after it completed");
         let mut value = || this.value.take().expect("the value is taken once");
-        let sent =
-            std::task::ready!(this.request.poll_then(cx, |state, wakeups| state.push(value(), wakeups)));
-        Poll::Ready(sent.map_err(|_| {
-            // Room that came before the channel closed must not keep the receiver waiting.
-            if let Some(ticket) = this.request.ticket.take() {
-                this.request.cancel(ticket);
-            }
-            SendError(value())
-        }))
+        let sent = this.request.poll_then(cx, |state, wakeups| state.push(value(), wakeups));
+        sent.map_err(|_| SendError(value()))
     }
 }
