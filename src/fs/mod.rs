@@ -1,1 +1,111 @@
 //! Files and directories.
+//!
+//! Each call is a [blocking job](crate::task::spawn_blocking) around its namesake in [`std::fs`]. A quick
+//! one runs on the caller's own thread and a slow one gets another, so a timeout around it fires.
+//! Dropping the future does not stop the call.
+//!
+//! A goroutine can `.wait()` on these, or just use `std::fs`.
+//!
+//! ```
+//! # #[gmp::main] async fn main() -> std::io::Result<()> {
+//! # let dir = tempfile::tempdir()?;
+//! let path = dir.path().join("greeting");
+//! gmp::fs::write(&path, "hello").await?;
+//! assert_eq!(gmp::fs::read_to_string(&path).await?, "hello");
+//! # Ok(()) }
+//! ```
+
+mod cursor;
+mod dir;
+mod file;
+mod options;
+mod slurp;
+
+use std::fs::{Metadata, Permissions};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+pub use dir::{DirBuilder, DirEntry, ReadDir, read_dir};
+pub use file::File;
+pub use options::{FileTimes, OpenOptions};
+
+use crate::task::{JoinError, spawn_blocking, yield_now};
+
+/// Runs `f` as a blocking job.
+async fn run<T: Send + 'static>(f: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    // The job spawned last runs first, so this one would always overtake a write that was not flushed.
+    // Programs that forget to flush mostly get away with it on tokio.
+    if cursor::QueuedWrite::any() {
+        yield_now().await;
+    }
+    spawn_blocking(f).await.map_err(job_lost)?
+}
+
+#[cold]
+fn job_lost(cause: JoinError) -> io::Error {
+    let why = if cause.is_cancelled() { "the runtime is shutting down".into() } else { cause.to_string() };
+    io::Error::other(format!("background task failed: {why}"))
+}
+
+/// Functions whose arguments are all paths.
+macro_rules! path_calls {
+    ($($(#[$doc:meta])* $name:ident($($path:ident),+) -> $Out:ty = $call:expr;)+) => {$(
+        $(#[$doc])*
+        pub async fn $name($($path: impl AsRef<Path>),+) -> io::Result<$Out> {
+            $(let $path = $path.as_ref().to_owned();)+
+            run(move || $call($(&$path),+)).await
+        }
+    )+};
+}
+
+path_calls! {
+    /// The absolute form of `path`, with every link resolved.
+    canonicalize(path) -> PathBuf = std::fs::canonicalize;
+    /// Copies a file's bytes and permissions, replacing `to`. Returns the number of bytes.
+    copy(from, to) -> u64 = std::fs::copy;
+    /// Makes a directory, whose parent must exist.
+    create_dir(path) -> () = std::fs::create_dir;
+    /// Makes a directory and any missing parents. It may exist already.
+    create_dir_all(path) -> () = std::fs::create_dir_all;
+    /// Gives the file `original` the further name `link`.
+    hard_link(original, link) -> () = std::fs::hard_link;
+    /// Describes what `path` leads to, following links.
+    metadata(path) -> Metadata = std::fs::metadata;
+    /// The whole of a file.
+    read(path) -> Vec<u8> = slurp::whole_file;
+    /// Where a symbolic link points.
+    read_link(path) -> PathBuf = std::fs::read_link;
+    /// The whole of a file, which must be UTF-8.
+    read_to_string(path) -> String = whole_text;
+    /// Removes an empty directory.
+    remove_dir(path) -> () = std::fs::remove_dir;
+    /// Removes a directory and all that is in it, without following links.
+    remove_dir_all(path) -> () = std::fs::remove_dir_all;
+    /// Removes one name of a file.
+    remove_file(path) -> () = std::fs::remove_file;
+    /// Moves a file or directory within its file system, replacing `to`.
+    rename(from, to) -> () = std::fs::rename;
+    /// Makes `link` a symbolic link to `original`.
+    symlink(original, link) -> () = std::os::unix::fs::symlink;
+    /// Describes `path` itself, even if it is a link.
+    symlink_metadata(path) -> Metadata = std::fs::symlink_metadata;
+    /// Whether `path` leads anywhere. Fails if that cannot be told, as for lack of permission.
+    try_exists(path) -> bool = std::fs::exists;
+}
+
+fn whole_text(path: &Path) -> io::Result<String> {
+    String::from_utf8(slurp::whole_file(path)?)
+        .map_err(|_| io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8"))
+}
+
+/// Changes the permissions of what `path` leads to.
+pub async fn set_permissions(path: impl AsRef<Path>, perm: Permissions) -> io::Result<()> {
+    let path = path.as_ref().to_owned();
+    run(move || std::fs::set_permissions(path, perm)).await
+}
+
+/// Makes `contents` the whole of a file, creating it if need be.
+pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
+    run(move || std::fs::write(path, contents)).await
+}

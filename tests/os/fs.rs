@@ -1,0 +1,146 @@
+use std::collections::BTreeSet;
+use std::ffi::CString;
+use std::io::{ErrorKind, SeekFrom};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures::FutureExt;
+use gmp::fs::{self, File};
+use gmp::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use gmp::{Wait, time::timeout};
+use tempfile::tempdir;
+
+use crate::{current_thread, one_p};
+
+fn fifo(dir: &Path) -> PathBuf {
+    let path = dir.join("fifo");
+    let name = CString::new(path.as_os_str().as_bytes()).unwrap();
+    // SAFETY: the name ends in a zero.
+    assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
+    path
+}
+
+#[test]
+fn a_timeout_fires_around_a_call_that_blocks() {
+    for runtime in [current_thread(), one_p()] {
+        let dir = tempdir().unwrap();
+        let path = fifo(dir.path());
+        let task = runtime.spawn(async move {
+            let mut read = Box::pin(fs::read(path.clone()));
+            assert!(timeout(Duration::from_millis(20), &mut read).await.is_err());
+            fs::write(path, "late").await.unwrap();
+            read.await.unwrap()
+        });
+        assert_eq!(runtime.block_on(task).unwrap(), b"late");
+    }
+}
+
+#[gmp::test]
+fn read_gives_the_whole_file_at_any_size() {
+    let dir = tempdir().unwrap();
+    let path = dir.path().join("file");
+    for size in [0, 1, 4095, 4096, 4097, 3 << 20] {
+        let bytes: Vec<u8> = (0..=250).cycle().take(size).collect();
+        fs::write(&path, &bytes).wait().unwrap();
+        assert!(fs::read(&path).wait().unwrap() == bytes, "{size} bytes");
+    }
+    assert_eq!(fs::read_to_string(&path).wait().unwrap_err().kind(), ErrorKind::InvalidData);
+    assert_eq!(fs::read(dir.path()).wait().unwrap_err().kind(), ErrorKind::IsADirectory);
+    assert_eq!(fs::read(dir.path().join("none")).wait().unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[cfg(target_os = "linux")]
+#[gmp::test]
+async fn read_does_not_believe_the_size_of_a_file_in_proc() {
+    assert_eq!(fs::read("/proc/version").await.unwrap(), std::fs::read("/proc/version").unwrap());
+}
+
+/// A file of digits, of which the kernel has handed over eight and the user has seen two.
+async fn read_ahead(path: &Path) -> File {
+    fs::write(path, "0123456789").await.unwrap();
+    loop {
+        let mut file = File::options().read(true).write(true).open(path).await.unwrap();
+        if gmp::task::coop::unconstrained(file.read(&mut [0; 8])).now_or_never().is_none() {
+            assert_eq!(file.read_u16().await.unwrap().to_be_bytes(), *b"01");
+            return file;
+        }
+    }
+}
+
+#[gmp::test]
+async fn a_cancelled_read_moves_nothing() {
+    let dir = tempdir().unwrap();
+    let path = dir.path().join("file");
+    let rest = async |mut file: File| {
+        let mut rest = String::new();
+        file.read_to_string(&mut rest).await.unwrap();
+        rest
+    };
+
+    assert_eq!(rest(read_ahead(&path).await).await, "23456789");
+
+    let mut file = read_ahead(&path).await;
+    assert_eq!(file.seek(SeekFrom::Current(1)).await.unwrap(), 3);
+    assert_eq!(rest(file).await, "3456789");
+
+    let file = read_ahead(&path).await;
+    file.set_len(4).await.unwrap();
+    assert_eq!(rest(file).await, "23");
+
+    let mut file = read_ahead(&path).await;
+    file.write_all(b"ab").await.unwrap();
+    assert_eq!(rest(file).await, "456789");
+    assert_eq!(fs::read(&path).await.unwrap(), b"01ab456789");
+}
+
+#[gmp::test]
+async fn a_failed_write_is_reported_once_with_its_cause() {
+    let read_only = tempfile::NamedTempFile::new().unwrap();
+    let mut file = File::open(read_only.path()).await.unwrap();
+    file.write_all(b"x").await.unwrap();
+    file.metadata().await.unwrap();
+    assert_eq!(file.flush().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
+    file.write_all(b"x").await.unwrap();
+    assert_eq!(file.sync_all().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
+    file.flush().await.unwrap();
+}
+
+#[test]
+fn a_write_outlives_its_file_and_its_runtime() {
+    for runtime in [current_thread(), one_p()] {
+        let target = tempfile::NamedTempFile::new().unwrap();
+        runtime.block_on(async { File::create(target.path()).await?.write_all(b"kept").await }).unwrap();
+        drop(runtime);
+        assert_eq!(std::fs::read(target.path()).unwrap(), b"kept");
+    }
+}
+
+#[gmp::test]
+fn read_dir_lists_each_entry_once_across_batches() {
+    for count in [0, 64, 129] {
+        let dir = tempdir().unwrap();
+        let made: BTreeSet<_> = (0..count).map(|n| dir.path().join(n.to_string())).collect();
+        made.iter().for_each(|path| fs::symlink("nowhere", path).wait().unwrap());
+        let (mut entries, mut seen) = (fs::read_dir(dir.path()).wait().unwrap(), BTreeSet::new());
+        while let Some(entry) = entries.next_entry().wait().unwrap() {
+            assert!(entry.file_type().wait().unwrap().is_symlink());
+            assert!(seen.insert(entry.path()));
+        }
+        assert_eq!(seen, made);
+        assert!(entries.next_entry().wait().unwrap().is_none());
+    }
+}
+
+/// Nothing promises this order, and sysmon may upset it. But it must not be the rule to lose.
+#[test]
+fn a_write_that_was_not_flushed_tends_to_go_before_the_next_call() {
+    let runtime = one_p();
+    let attempt = async || {
+        let target = tempfile::NamedTempFile::new().unwrap();
+        File::create(target.path()).await.unwrap().write_all(b"new").await.unwrap();
+        fs::read(target.path()).await.unwrap() == b"new"
+    };
+    let in_order = (0..100).filter(|_| runtime.block_on(runtime.spawn(attempt())).unwrap()).count();
+    assert!(in_order > 50, "{in_order} of 100");
+}
