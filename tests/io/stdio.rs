@@ -1,0 +1,97 @@
+//! The standard streams, in a child process that has redirected them.
+
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::time::Duration;
+
+use gmp::io::{AsyncReadExt, AsyncWriteExt};
+use gmp::runtime::{Builder, Runtime};
+use gmp::time::timeout;
+
+use crate::support::{in_child_process, promptly};
+
+fn redirect(target: RawFd, source: impl Into<OwnedFd>) {
+    let source = source.into();
+    // SAFETY: this only changes what a standard descriptor leads to.
+    assert_eq!(unsafe { libc::dup2(source.as_raw_fd(), target) }, target);
+}
+
+/// Runs `body` with standard output going to `pipe`.
+fn with_stdout(pipe: std::io::PipeWriter, body: impl FnOnce()) {
+    std::io::stdout().flush().unwrap();
+    let original = std::io::stdout().as_fd().try_clone_to_owned().unwrap();
+    redirect(libc::STDOUT_FILENO, pipe);
+    body();
+    redirect(libc::STDOUT_FILENO, original);
+}
+
+#[test]
+fn a_cancelled_read_of_stdin_loses_nothing() {
+    in_child_process(|| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        redirect(libc::STDIN_FILENO, reader);
+        Runtime::new().unwrap().block_on(async {
+            let mut stdin = gmp::io::stdin();
+            assert!(timeout(Duration::from_millis(20), stdin.read(&mut [0; 64])).await.is_err());
+            writer.write_all(b"abc").unwrap();
+            drop(writer);
+
+            let mut rest = String::new();
+            assert_eq!(promptly(stdin.read_u8()).await.unwrap(), b'a');
+            promptly(stdin.read_to_string(&mut rest)).await.unwrap();
+            assert_eq!(rest, "bc");
+        });
+    });
+}
+
+#[test]
+fn stdout_keeps_large_and_small_writes_in_order() {
+    in_child_process(|| {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let received = std::thread::spawn(move || {
+            let mut text = String::new();
+            reader.read_to_string(&mut text).map(|_| text)
+        });
+        let pieces = ["first\n".to_owned(), "large ".repeat(1 << 20), "no newline".to_owned()];
+        with_stdout(writer, || {
+            Runtime::new().unwrap().block_on(async {
+                let mut stdout = gmp::io::stdout();
+                for piece in &pieces {
+                    stdout.write_all(piece.as_bytes()).await.unwrap();
+                }
+                stdout.flush().await.unwrap();
+            });
+        });
+        assert!(received.join().unwrap().unwrap() == pieces.concat());
+    });
+}
+
+#[test]
+fn the_error_of_a_write_to_stdout_reaches_the_next_call() {
+    in_child_process(|| {
+        let (_, writer) = std::io::pipe().unwrap();
+        with_stdout(writer, || {
+            Runtime::new().unwrap().block_on(async {
+                let mut stdout = gmp::io::stdout();
+                stdout.write_all(b"nobody reads this\n").await.unwrap();
+                assert_eq!(stdout.flush().await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+            });
+        });
+    });
+}
+
+#[test]
+fn a_write_to_stdout_outlives_its_runtime() {
+    in_child_process(|| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        with_stdout(writer, || {
+            for mut builder in [Builder::new_multi_thread(), Builder::new_current_thread()] {
+                for _ in 0..50 {
+                    let write = async { gmp::io::stdout().write_all(b"bye\n").await };
+                    builder.build().unwrap().block_on(write).unwrap();
+                }
+            }
+        });
+        assert_eq!(std::io::read_to_string(reader).unwrap(), "bye\n".repeat(100));
+    });
+}
