@@ -58,9 +58,6 @@
 //! | `fs`, `process`, `signal` | The modules of those names |
 //! | `test-util` | A clock that tests can pause and advance |
 
-#[cfg(not(unix))]
-compile_error!("gmp runs on Unix only");
-
 pub mod chan;
 pub mod context;
 pub mod debug;
