@@ -18,7 +18,7 @@ struct Parts<T> {
 /// A blocking stream that is either read or written. A job outlives the call that started it, so cancelling
 /// a read loses nothing, and a write is reported at once: its error goes to the next call.
 #[derive(Debug)]
-pub(crate) struct Blocking<T> {
+pub(super) struct Blocking<T> {
     /// `None` while a job runs, and for good after one has panicked or been cancelled.
     idle: Option<Parts<T>>,
     job: Option<JoinHandle<(Parts<T>, io::Result<()>)>>,
@@ -31,7 +31,7 @@ pub(crate) struct Blocking<T> {
 const MAX_CHUNK: usize = 2 << 20;
 
 impl<T: Send + 'static> Blocking<T> {
-    pub(crate) fn new(io: T) -> Self {
+    pub(super) fn new(io: T) -> Self {
         Blocking { idle: Some(Parts { io, buf: Vec::new() }), job: None, delivered: None, unflushed: false }
     }
 
@@ -59,7 +59,7 @@ impl<T: Send + 'static> Blocking<T> {
 }
 
 impl<T: Read + Send + 'static> Blocking<T> {
-    pub(crate) fn poll_read(&mut self, cx: &mut Context<'_>, dst: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    pub(super) fn poll_read(&mut self, cx: &mut Context<'_>, dst: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         if dst.remaining() == 0 {
             return Poll::Ready(Ok(()));
         }
@@ -88,7 +88,7 @@ fn read_once(io: &mut impl Read, buf: &mut Vec<u8>, len: usize) -> io::Result<()
 }
 
 impl<T: Write + Send + 'static> Blocking<T> {
-    pub(crate) fn poll_write(
+    pub(super) fn poll_write(
         &mut self,
         cx: &mut Context<'_>,
         src: &[IoSlice<'_>],
@@ -106,7 +106,7 @@ impl<T: Write + Send + 'static> Blocking<T> {
         Poll::Ready(Ok(taken))
     }
 
-    pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_idle(cx))?;
         if std::mem::take(&mut self.unflushed) {
             self.start(|io, _| io.flush());

@@ -8,7 +8,7 @@ use std::{io, mem};
 use pin_project_lite::pin_project;
 
 use super::AsyncBufRead;
-use super::ext::{not_utf8, poll_until};
+use super::ext::poll_until;
 
 pin_project! {
     /// The pieces of a stream between delimiters, from [`split`](super::AsyncBufReadExt::split).
@@ -81,14 +81,16 @@ impl<R: AsyncBufRead> Lines<R> {
     pub fn poll_next_line(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
         let line =
             ready!(self.project().split.poll_piece(cx, |line| _ = line.pop_if(|last| *last == b'\r')))?;
-        Poll::Ready(line.map(String::from_utf8).transpose().map_err(|_| not_utf8()))
+        let line = line.map(String::from_utf8).transpose();
+        Poll::Ready(line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)))
     }
 }
 
 impl<R: AsyncBufRead + Unpin> Lines<R> {
     /// The next line without its `\n` or `\r\n`, or `None` at the end. Cancelling it loses nothing.
     ///
-    /// A line that is not UTF-8 is skipped, with an [`io::ErrorKind::InvalidData`] in its place.
+    /// A line that is not UTF-8 gives [`io::ErrorKind::InvalidData`], around a
+    /// [`FromUtf8Error`](std::string::FromUtf8Error) that holds its bytes. The next call reads the next line.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next_line(cx)).await
     }

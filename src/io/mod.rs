@@ -12,7 +12,7 @@
 #[cfg(feature = "io-util")]
 mod adapters;
 #[cfg(feature = "io-std")]
-pub(crate) mod blocking;
+mod blocking;
 #[cfg(feature = "io-util")]
 mod buffered;
 #[cfg(feature = "io-util")]

@@ -117,7 +117,8 @@ impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadLine<'_, R> {
 
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(poll_until(Pin::new(self.reader), cx, b'\n', &mut self.text.bytes));
-        Poll::Ready(self.text.finish(result.map(|()| self.text.bytes.len())))
+        // The part of a line that came before an I/O error is kept.
+        Poll::Ready(result.and(self.text.append()))
     }
 }
 

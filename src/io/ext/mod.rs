@@ -79,17 +79,19 @@ impl<'a> Text<'a> {
         Text { string, bytes }
     }
 
-    /// Appends the bytes if they are valid, even after an I/O error. That error outranks bad UTF-8.
-    fn finish(&mut self, result: io::Result<usize>) -> io::Result<usize> {
+    /// Appends the bytes and gives their count, if they are valid.
+    fn append(&mut self) -> io::Result<usize> {
+        let len = self.bytes.len();
         match String::from_utf8(std::mem::take(&mut self.bytes)) {
             Ok(text) if self.string.is_empty() => *self.string = text,
             Ok(text) => self.string.push_str(&text),
-            Err(_) => return result.and(Err(not_utf8())),
+            Err(error) => {
+                // The error's offset counts from the start of the string.
+                let whole = [self.string.as_bytes(), error.as_bytes()].concat();
+                let error = str::from_utf8(&whole).expect_err("a valid prefix mends nothing");
+                return Err(io::Error::new(ErrorKind::InvalidData, error));
+            }
         }
-        result
+        Ok(len)
     }
-}
-
-pub(super) fn not_utf8() -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8")
 }

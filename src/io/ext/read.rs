@@ -99,8 +99,8 @@ pub trait AsyncReadExt: AsyncRead {
 
     /// Appends the rest of the stream to `dst`, and gives its length in bytes.
     ///
-    /// Unless that is UTF-8, `dst` is unchanged and the error is [`ErrorKind::InvalidData`]. If it is
-    /// cancelled, what it has read is lost.
+    /// Unless that is UTF-8, the error is [`ErrorKind::InvalidData`]. If it fails or is cancelled, `dst` is
+    /// unchanged and what it has read is lost.
     fn read_to_string<'a>(&'a mut self, dst: &'a mut String) -> Op<ReadToString<'a, Self>>
     where
         Self: Unpin,
@@ -269,8 +269,8 @@ impl<R: AsyncRead + Unpin + ?Sized> Step for ReadToString<'_, R> {
 
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(self.drain.poll(Pin::new(self.reader), cx, &mut self.text.bytes));
-        // `finish` takes the `Vec` away, and a poll after that must assume nothing about its successor.
+        // `append` takes the `Vec` away, and a poll after that must assume nothing about its successor.
         self.drain = Drain::new(&Vec::new());
-        Poll::Ready(self.text.finish(result))
+        Poll::Ready(result.and_then(|_| self.text.append()))
     }
 }
