@@ -4,6 +4,8 @@
 mod blocks;
 mod coroutine;
 mod isolate;
+#[cfg(target_os = "linux")]
+mod limits;
 mod overflow;
 mod pool;
 mod switch;

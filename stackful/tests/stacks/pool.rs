@@ -116,16 +116,13 @@ fn the_portable_paths_have_no_blocks() {
 #[cfg(target_os = "linux")]
 mod scale {
     use super::*;
-
-    fn proc_number(path: &str, index: usize) -> usize {
-        std::fs::read_to_string(path).unwrap().split_whitespace().nth(index).unwrap().parse().unwrap()
-    }
+    use crate::limits::{leave_address_space, leave_mappings};
 
     #[test]
     fn running_out_of_mappings_leaves_room() {
         alone(|| {
             gmp_stackful::force_portable();
-            let max = proc_number("/proc/sys/vm/max_map_count", 0);
+            leave_mappings(4000);
             let mut stacks = Vec::new();
             let error = loop {
                 match Stack::new(best(0)) {
@@ -134,7 +131,7 @@ mod scale {
                 }
             };
             assert!(error.to_string().contains("vm.max_map_count"), "{error}");
-            assert!((max * 2 / 5..max / 2).contains(&stacks.len()), "{} of {max}", stacks.len());
+            assert!((1900..2100).contains(&stacks.len()), "{}", stacks.len());
             let threads: Vec<_> = (0..200).map(|_| thread::spawn(|| vec![1u8; 1 << 20])).collect();
             threads.into_iter().for_each(|thread| assert_eq!(thread.join().unwrap()[0], 1));
             stacks.pop();
@@ -146,10 +143,7 @@ mod scale {
     fn running_out_of_address_space_names_the_limit() {
         alone(|| {
             let spec = best(64 << 20);
-            let limit = (proc_number("/proc/self/statm", 0) * 4096 + (1 << 30)) as u64;
-            let limit = libc::rlimit { rlim_cur: limit, rlim_max: limit };
-            // SAFETY: limits only this child.
-            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+            leave_address_space(1 << 30);
             let stacks: Vec<_> = std::iter::from_fn(|| Stack::new(spec).ok()).collect();
             assert!((14..16).contains(&stacks.len()), "{}", stacks.len());
             assert!(Stack::new(spec).unwrap_err().to_string().contains("RLIMIT_AS"));
@@ -158,11 +152,12 @@ mod scale {
         });
     }
 
+    #[cfg(target_env = "gnu")]
     #[test]
     fn retirement_gives_pages_back() {
+        use crate::limits::status;
         alone(|| {
-            let resident_pages = || proc_number("/proc/self/statm", 1);
-            let before = resident_pages();
+            let before = status("VmRSS");
             let burst: Vec<_> = (0..1000)
                 .map(|_| {
                     let mut coroutine = Coroutine::new(|yielder| {
@@ -175,10 +170,10 @@ mod scale {
                 })
                 .collect();
             burst.into_iter().for_each(Coroutine::finish);
-            let peak = resident_pages() - before;
+            let peak = status("VmRSS") - before;
             retire_idle(Duration::ZERO);
-            let left = resident_pages() - before;
-            assert!(left < peak / 10, "{left} pages of {peak} are left");
+            let left = status("VmRSS") - before;
+            assert!(left < peak / 10, "{left} bytes of {peak} are left");
         });
     }
 }
