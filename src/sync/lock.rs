@@ -51,6 +51,8 @@ impl<T> Lock<T> {
 fn contend(locked: &AtomicBool) {
     for attempt in 0_u32.. {
         match attempt {
+            #[cfg(all(gmp_loom, test))]
+            _ if true => loom::thread::yield_now(),
             0..8 => (0..4 << attempt.min(5)).for_each(|_| std::hint::spin_loop()),
             8..16 => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(50)),

@@ -23,6 +23,8 @@ mod err_group;
 mod error;
 mod guard;
 pub(crate) mod lock;
+#[cfg(all(gmp_loom, test))]
+mod loom_models;
 pub mod mpsc;
 mod mutex;
 mod notify;

@@ -70,6 +70,18 @@ impl Permits {
         }
     }
 
+    /// Queues a request that has to yield before it may look at the permits, so that nobody overtakes it.
+    #[cold]
+    pub(super) fn keep_place(&mut self, n: usize, waker: &Waker, wakeups: &mut Wakeups) -> Option<Ticket> {
+        if n == 0 || self.closed {
+            return None;
+        }
+        let ticket = self.waiters.push(waker, n);
+        let free = std::mem::take(&mut self.free);
+        self.give(free, wakeups);
+        Some(ticket)
+    }
+
     /// Withdraws a request for `n` permits, and passes on those that it had collected.
     pub(super) fn cancel(&mut self, n: usize, ticket: Ticket, wakeups: &mut Wakeups) {
         let (Cancelled::Queued(lacking) | Cancelled::Served(lacking)) = self.waiters.cancel(ticket, wakeups);

@@ -120,11 +120,14 @@ impl Future for Take<'_> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Take { semaphore, n, ticket, reason } = self.get_mut();
-        poll_op(cx, *reason, |cx| {
-            semaphore
-                .permits
-                .with(|permits, wakeups| permits.poll_take(*n as usize, ticket, cx.waker(), wakeups))
-        })
+        let (permits, n) = (&semaphore.permits, *n as usize);
+        let poll = poll_op(cx, *reason, |cx| {
+            permits.with(|permits, wakeups| permits.poll_take(n, ticket, cx.waker(), wakeups))
+        });
+        if poll.is_pending() && ticket.is_none() {
+            permits.with(|permits, wakeups| *ticket = permits.keep_place(n, cx.waker(), wakeups));
+        }
+        poll
     }
 }
 

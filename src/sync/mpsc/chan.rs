@@ -220,7 +220,7 @@ impl<T> Request<'_, T> {
         cx: &mut Context<'_>,
         fill: impl FnOnce(&mut State<T>, &mut Wakeups),
     ) -> Poll<Result<(), SendError<()>>> {
-        poll_op(cx, WaitReason::ChanSend, |cx| {
+        let poll = poll_op(cx, WaitReason::ChanSend, |cx| {
             self.chan.state.with(|state, wakeups| {
                 if ready!(state.room.poll_take(self.n, &mut self.ticket, cx.waker(), wakeups)).is_err() {
                     // This request may have held the last of the room.
@@ -230,7 +230,13 @@ impl<T> Request<'_, T> {
                 fill(state, wakeups);
                 Poll::Ready(Ok(()))
             })
-        })
+        });
+        if poll.is_pending() && self.ticket.is_none() {
+            self.chan
+                .state
+                .with(|state, wakeups| self.ticket = state.room.keep_place(self.n, cx.waker(), wakeups));
+        }
+        poll
     }
 
     #[cold]
