@@ -54,6 +54,8 @@ pub struct Config {
     pub portable: bool,
     /// Whether to delay threads at random where the scheduler decides something, to expose races.
     pub jitter: bool,
+    /// Whether to record events for `Sched::take_trace`.
+    pub trace: bool,
     /// Names each new M.
     pub thread_name: Arc<dyn Fn() -> String + Send + Sync>,
     /// The stack size of an M, if not std's default.

@@ -31,7 +31,7 @@ struct SeatState {
 
 impl Seat {
     pub(crate) fn furnish(&self, sched: &Arc<Sched>) {
-        let m = self.m.get_or_init(|| M::new(u64::MAX)).clone();
+        let m = self.m.get_or_init(|| M::new(0)).clone();
         lock(&self.state).worker = Some(Box::new(Worker::new(sched.clone(), m, Some(Fifo::default()))));
     }
 
@@ -119,6 +119,7 @@ impl Sched {
         let worker = visitor.worker.as_deref().expect("seated above");
         let _entered = self.enter();
         worker.p_id.set(Some(0));
+        worker.m.claim_thread();
         // The caller may be a G of another runtime, whose thread this now keeps.
         blocking(|| worker.install(|| worker.drive(Local::get(), future)))
     }

@@ -149,6 +149,12 @@ impl<P: Numbered, M: PartialEq + Clone, E> Idle<P, M, E> {
         Some((p, recruit))
     }
 
+    /// The Ms that wait for an order.
+    pub(crate) fn resting(&self) -> Vec<M> {
+        let lists = lock(&self.lists);
+        lists.sleepers.iter().chain(&lists.poller).cloned().collect()
+    }
+
     /// Finds an M for a P that the caller has in hand.
     pub(crate) fn recruit(&self) -> Recruit<M> {
         lock(&self.lists).recruit()

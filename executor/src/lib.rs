@@ -33,6 +33,7 @@ mod current_thread;
 mod g;
 mod global;
 mod idle;
+pub mod inspect;
 mod jobs;
 mod lease;
 mod local;

@@ -56,6 +56,10 @@ pub struct PMetrics {
     pub(crate) rounds: Counter,
     /// Gs that it has stolen.
     pub(crate) steals: Counter,
+    /// Calls that Gs have announced.
+    pub(crate) syscalls: Counter,
+    /// Vacant Gs in the cache of its M, as of the last `account`.
+    pub(crate) free_gs: AtomicU64,
 }
 
 impl PMetrics {
@@ -220,15 +224,15 @@ impl Owner {
         global.take((global.len() / procs + 1).min(CAPACITY / 2), room, |g| self.push(g, global))
     }
 
-    /// Takes half of `victim`'s ring, if ours is empty. Returns whether it got anything.
-    pub(crate) fn steal_from(&mut self, victim: &P) -> bool {
+    /// Takes half of `victim`'s ring, if ours is empty. Returns how many Gs that was.
+    pub(crate) fn steal_from(&mut self, victim: &P) -> usize {
         if self.ring_len() > 0 {
-            return false;
+            return 0;
         }
         // SAFETY: we are the owner, so the ring stays empty.
         let count = unsafe { self.ring.steal_from(&victim.ring) };
         self.metrics.steals.add(count as u64);
-        count > 0
+        count
     }
 
     /// Moves all of this P's Gs to `global`.

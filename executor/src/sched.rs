@@ -6,6 +6,7 @@ use crate::g::Runnable;
 use crate::g::slab::{Home, Slab};
 use crate::global::Global;
 use crate::idle::{Idle, Numbered, Recruit};
+use crate::inspect::trace::{Happening, Recorder};
 use crate::jobs::Jobs;
 use crate::local::Local;
 use crate::m::{Errand, M, Order};
@@ -51,6 +52,7 @@ pub struct Sched {
     pub(crate) sysmon: Option<Sysmon>,
     pub(crate) seat: Seat,
     pub(crate) events: Events,
+    pub(crate) recorder: Recorder,
     /// Shutdown has emptied the queues for the last time.
     pub(crate) drained: AtomicBool,
     has_goroutines: AtomicBool,
@@ -66,6 +68,10 @@ impl Numbered for Owner {
 impl Home for Sched {
     fn inject(&self, g: Runnable) {
         Sched::inject(self, g);
+    }
+
+    fn ms(&self) -> Vec<Arc<M>> {
+        self.all_ms()
     }
 }
 
@@ -91,6 +97,7 @@ impl Sched {
             sysmon,
             seat: Seat::default(),
             events: Events::default(),
+            recorder: Recorder::default(),
             drained: false.into(),
             has_goroutines: false.into(),
             doing_chores: false.into(),
@@ -187,6 +194,11 @@ impl Sched {
     /// Every P that the runtime has ever had.
     pub(crate) fn ps(&self) -> impl Iterator<Item = &Arc<P>> {
         self.ps[..self.p_count()].iter().map(|p| p.get().expect("counted after it was set"))
+    }
+
+    /// Its threads' Ms, and the one that callers of `block_on` take turns to be.
+    pub(crate) fn all_ms(&self) -> Vec<Arc<M>> {
+        self.seat.m.get().cloned().into_iter().chain(self.threads.ms()).collect()
     }
 
     /// What P number `id` has done so far.
@@ -295,6 +307,9 @@ impl Sched {
     /// Go's handoffp: finds a use for a P whose M is held up.
     pub(crate) fn hand_off(&self, mut p: Owner) {
         self.events.handoffs.fetch_add(1, Relaxed);
+        self.trace(p.id, || Happening::HandOff {
+            from: p.m().and_then(|m| m.curg()).map(|g| (g.id, g.site)),
+        });
         p.set_m(None);
         if self.is_active(&p) && p.has_work() {
             return self.start_m(p, self.idle.recruit(), false);

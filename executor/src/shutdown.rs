@@ -135,7 +135,7 @@ impl Sched {
         loop {
             let others = || roll.ms.values().map(|thread| &thread.m).filter(|&m| Some(m) != own.as_ref());
             let excused = |m: &Arc<crate::m::M>| {
-                patience == Patience::NotForGoroutines && m.curg().is_some_and(|g| g.is_goroutine)
+                patience == Patience::NotForGoroutines && m.curg().is_some_and(|g| g.kind.is_goroutine())
             };
             if !roll.sysmon_alive && others().all(excused) {
                 let mut threads = std::mem::take(&mut roll.to_join);

@@ -42,6 +42,10 @@ impl Threads {
         lock(&self.roll).ms.values().map(|thread| thread.m.clone()).collect()
     }
 
+    pub(crate) fn m(&self, id: u64) -> Option<Arc<M>> {
+        lock(&self.roll).ms.get(&id).map(|thread| thread.m.clone())
+    }
+
     pub(crate) fn count(&self) -> usize {
         lock(&self.roll).ms.len()
     }
@@ -61,8 +65,9 @@ impl Sched {
                 self.events.cap_hits.fetch_add(1, Relaxed);
                 return Err((order, None));
             }
-            let m = M::new(roll.next_id);
+            // M0 is the thread in `block_on`.
             roll.next_id += 1;
+            let m = M::new(roll.next_id);
             roll.ms.insert(m.id, Thread { m: m.clone(), handle: None, retiring: false });
             m
         };

@@ -148,13 +148,13 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
         #[inline]
         fn drop(&mut self) {
             if self.0 == Some(false) {
-                Local::get().worker().and_then(|worker| worker.announce(false));
+                Local::get().worker().map(|worker| worker.announce(false));
             }
         }
     }
 
     let local = Local::get();
-    let syscall = Syscall(local.worker().and_then(|worker| worker.announce(true)));
+    let syscall = Syscall(local.worker().map(|worker| worker.announce(true)));
     let mode =
         local.set_mode(if local.mode.get() == Mode::Async { Mode::Thread } else { local.mode.get() }, false);
     let output = f();

@@ -1,7 +1,9 @@
 //! Configuring a runtime.
 
 use super::{Handle, LocalOptions, LocalRuntime, Runtime, procs, settings};
-use gmp_executor::{Config, Flavor, MAX_PROCS, Sched};
+use crate::debug::Stall;
+use crate::debug::observer::{Observer, Requests};
+use gmp_executor::{Config, Flavor, MAX_PROCS, Patience, Sched};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -24,6 +26,7 @@ pub struct Builder {
     pub(crate) config: Config,
     procs: Option<usize>,
     max_threads: Option<usize>,
+    reports: Requests,
 }
 
 impl Builder {
@@ -53,9 +56,10 @@ impl Builder {
             io: false,
             time: false,
             start_paused: false,
-            handoff: debug.handoff,
+            handoff: !debug.no_handoff,
             portable: debug.portable,
             jitter: debug.jitter,
+            trace: debug.trace.is_some(),
             thread_name: Arc::new(|| "gmp-m".into()),
             thread_stack_size: None,
             on_thread_start: None,
@@ -63,7 +67,7 @@ impl Builder {
             on_thread_park: None,
             on_thread_unpark: None,
         };
-        Builder { config, procs: None, max_threads: None }
+        Builder { config, procs: None, max_threads: None, reports: Requests::default() }
     }
 
     /// Allows both sockets and timers.
@@ -189,6 +193,39 @@ impl Builder {
         self
     }
 
+    /// Calls `f` for each task that holds its thread for `threshold` or longer without waiting. It is
+    /// called on a thread of its own, and while it runs, other stalls go unseen.
+    ///
+    /// ```
+    /// let runtime = gmp::runtime::Builder::new_multi_thread()
+    ///     .on_stall(std::time::Duration::from_millis(10), |stall| eprintln!("{stall}"))
+    ///     .stall_backtraces(true)
+    ///     .build()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If `threshold` is zero.
+    #[track_caller]
+    pub fn on_stall<F: Fn(&Stall) + Send + Sync + 'static>(
+        &mut self,
+        threshold: Duration,
+        f: F,
+    ) -> &mut Self {
+        assert!(!threshold.is_zero(), "the threshold of `on_stall` must be above zero");
+        self.reports.on_stall = Some((threshold, Arc::new(f)));
+        self
+    }
+
+    /// Whether a [`Stall`] comes with its thread's backtrace, as with `GMP_DEBUG=stallstacks=1`. Taking
+    /// one does not interrupt the call that the thread is in.
+    ///
+    /// It has an effect only on x86-64 Linux, with the `backtrace` feature.
+    pub fn stall_backtraces(&mut self, enabled: bool) -> &mut Self {
+        self.reports.stall_backtraces = Some(enabled);
+        self
+    }
+
     /// A busy P looks at the global queue at least once in this many tasks. The default is 61.
     ///
     /// # Panics
@@ -243,7 +280,7 @@ impl Builder {
     /// If a multi-thread runtime is to start paused.
     #[track_caller]
     pub fn build(&mut self) -> io::Result<Runtime> {
-        self.start(self.config.flavor).map(Runtime::from_handle)
+        self.start(self.config.flavor)
     }
 
     /// Starts a runtime that stays on this thread, and so can run tasks that are not `Send`.
@@ -256,12 +293,11 @@ impl Builder {
             self.config.flavor == Flavor::CurrentThread,
             "`build_local` needs `Builder::new_current_thread`"
         );
-        let handle = self.start(Flavor::Local(std::thread::current().id()))?;
-        Ok(LocalRuntime::from_runtime(Runtime::from_handle(handle)))
+        self.start(Flavor::Local(std::thread::current().id())).map(LocalRuntime::from_runtime)
     }
 
     #[track_caller]
-    fn start(&self, flavor: Flavor) -> io::Result<Handle> {
+    fn start(&self, flavor: Flavor) -> io::Result<Runtime> {
         let mut config = Config { flavor, ..self.config.clone() };
         if flavor == Flavor::MultiThread {
             assert!(
@@ -275,7 +311,10 @@ impl Builder {
             }
         }
         config.max_threads = self.max_threads.map_or_else(|| procs::default_max_threads(config.procs), Ok)?;
-        Sched::start(config).map(|sched| Handle { sched })
+        let sched = Sched::start(config)?;
+        let observer = Observer::start(&sched, &self.reports)
+            .inspect_err(|_| drop(sched.shutdown(Patience::Forever)))?;
+        Ok(Runtime::from_parts(Handle { sched }, observer))
     }
 }
 

@@ -3,9 +3,11 @@
 use super::handle::forbid_nested_block_on;
 use super::{Builder, EnterGuard, Handle, RuntimeMetrics};
 use crate::GoBuilder;
+use crate::debug::observer::Observer;
+use crate::debug::report;
 use crate::task::JoinHandle;
 use gmp_executor::Patience;
-use std::io::{self, Write};
+use std::io;
 use std::marker::PhantomData;
 use std::panic::{Location, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -28,6 +30,7 @@ pub struct Runtime {
     /// A program's main goroutine has returned, which ends it whatever the others are doing.
     main_returned: AtomicBool,
     ended: bool,
+    _observer: Observer,
 }
 
 /// A current-thread runtime that stays on the thread that built it, so its tasks need not be `Send`.
@@ -101,8 +104,8 @@ impl Runtime {
         Builder::new_multi_thread().enable_all().build()
     }
 
-    pub(super) fn from_handle(handle: Handle) -> Runtime {
-        Runtime { handle, main_returned: false.into(), ended: false }
+    pub(super) fn from_parts(handle: Handle, observer: Observer) -> Runtime {
+        Runtime { handle, main_returned: false.into(), ended: false, _observer: observer }
     }
 
     /// A handle, which can be cloned and sent.
@@ -129,8 +132,7 @@ impl Runtime {
         let patience = Instant::now().checked_add(timeout).map_or(Patience::Forever, Patience::Until);
         for task in self.handle.sched.shutdown(patience).iter().filter(|_| !timeout.is_zero()) {
             let (id, site) = (task.id, task.site);
-            drop(writeln!(
-                io::stderr(),
+            report(format_args!(
                 "gmp: shutdown left G{id}, spawned at {site}, still running after {timeout:?}"
             ));
         }

@@ -32,15 +32,28 @@ pub enum Failure {
     Panic(Box<dyn Any + Send>),
 }
 
+/// What a G is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub(crate) enum Kind {
-    Future = 1,
+pub enum Kind {
+    /// It is polled.
+    Future,
     /// A closure that announces that it blocks.
     Job,
+    /// A closure with a stack of its own.
     Goroutine,
     /// A goroutine with an M of its own. It is never in a run queue.
     Locked,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Kind; 4] = [Kind::Future, Kind::Job, Kind::Goroutine, Kind::Locked];
+
+    /// Whether it has a stack of its own.
+    #[inline]
+    pub fn is_goroutine(self) -> bool {
+        matches!(self, Kind::Goroutine | Kind::Locked)
+    }
 }
 
 /// The start of every G: one cache line. The rules that guard its fields are in [`state`].

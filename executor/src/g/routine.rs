@@ -1,6 +1,6 @@
 //! What a goroutine's G has beyond a future's: a stack, and where it was left.
 
-use super::{Header, Kind, Runnable};
+use super::{GRef, Header, Kind, Runnable};
 use crate::m::M;
 use gmp_stackful::{Context, Stack, StackSpec};
 use std::cell::{Cell, UnsafeCell};
@@ -104,11 +104,32 @@ impl Routine {
     }
 }
 
+impl GRef {
+    pub(crate) fn custom(&self) -> Option<&Custom> {
+        // SAFETY: the kind says that it is a goroutine. Of its routine we read only what never changes.
+        self.header().kind.is_goroutine().then(|| unsafe { Routine::of(self.0) })?.custom.as_deref()
+    }
+
+    /// The return addresses of a parked goroutine. A wake that comes meanwhile takes effect afterwards.
+    pub(crate) fn parked_stack(&self) -> Vec<usize> {
+        if !(self.header().kind.is_goroutine() && self.header().state.borrow_if_waiting()) {
+            return Vec::new();
+        }
+        let g = Runnable(self.0);
+        let routine = g.routine().expect("a goroutine");
+        // SAFETY: rule 1, and nobody resumes a G whose `Runnable` we hold.
+        let stack =
+            unsafe { (*routine.stack.get()).as_ref().map(|stack| stack.backtrace(&*routine.context.get())) };
+        g.park().into_iter().for_each(Runnable::send_home);
+        stack.unwrap_or_default()
+    }
+}
+
 impl Runnable {
     #[inline]
     pub(crate) fn routine(&self) -> Option<&Routine> {
         // SAFETY: the kind says that it is a goroutine.
-        matches!(self.header().kind, Kind::Goroutine | Kind::Locked).then(|| unsafe { Routine::of(self.0) })
+        self.header().kind.is_goroutine().then(|| unsafe { Routine::of(self.0) })
     }
 
     /// Before a goroutine fails. Frames are never unwound, so a stack that has any is never reused.

@@ -7,10 +7,12 @@
 
 use super::state::State;
 use super::{GRef, Header, Runnable};
+use crate::m::M;
 use crate::shim::{Mutex, lock};
 use gmp_reactor::nanotime;
 use std::alloc::{self, Layout};
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
@@ -45,6 +47,11 @@ const fn slots_per_chunk(class: usize) -> usize {
 /// Where a slab's Gs go when they are woken from outside: a runtime, or a `LocalSet`.
 pub(crate) trait Home: Send + Sync {
     fn inject(&self, g: Runnable);
+
+    /// The Ms that may be running its Gs.
+    fn ms(&self) -> Vec<Arc<M>> {
+        Vec::new()
+    }
 }
 
 /// Room for one G, and what its header needs.
@@ -181,6 +188,9 @@ pub(crate) struct Slab {
     tasks: AtomicI64,
 }
 
+/// Every slab that is not closed, by id, so that a dump can find all Gs.
+static OPEN: Mutex<BTreeMap<NonZeroU64, Weak<Slab>>> = Mutex::new(BTreeMap::new());
+
 /// Takes `count` ids, and returns the first.
 fn reserve_ids(count: u64) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
@@ -191,10 +201,22 @@ impl Slab {
     pub(crate) fn new(home: Weak<dyn Home>) -> Arc<Slab> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NonZeroU64::MIN.saturating_add(NEXT.fetch_add(1, Relaxed));
-        Arc::new(Slab { id, home, store: Mutex::default(), surplus_since: u64::MAX.into(), tasks: 0.into() })
+        let slab = Arc::new(Slab {
+            id,
+            home,
+            store: Mutex::default(),
+            surplus_since: u64::MAX.into(),
+            tasks: 0.into(),
+        });
+        lock(&OPEN).insert(id, Arc::downgrade(&slab));
+        slab
     }
 
-    pub(super) fn home(&self) -> Option<Arc<dyn Home>> {
+    pub(crate) fn all() -> Vec<Arc<Slab>> {
+        lock(&OPEN).values().filter_map(Weak::upgrade).collect()
+    }
+
+    pub(crate) fn home(&self) -> Option<Arc<dyn Home>> {
         self.home.upgrade()
     }
 
@@ -292,6 +314,7 @@ impl Slab {
 
     /// Lets the slab free itself once the last handle or waker of its Gs is gone.
     pub(crate) fn close(self: &Arc<Self>) {
+        lock(&OPEN).remove(&self.id);
         lock(&self.store).closed = true;
         self.take_back(0, List::default());
     }
@@ -338,6 +361,10 @@ impl Cache {
         self.ids_left.set(self.ids_left.get() - 1);
         let id = NonZeroU64::new(self.next_id.replace(self.next_id.get() + 1)).expect("ids start at 1");
         Slot { header, slab: self.slab.address(), id, now }
+    }
+
+    pub(crate) fn vacant(&self) -> usize {
+        self.lists.iter().map(|(current, reserve)| current.get().len + reserve.get().len).sum()
     }
 
     #[cold]

@@ -149,6 +149,16 @@ impl State {
         }
     }
 
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.0.load(Acquire) & ACTIVE == 0
+    }
+
+    /// Makes the `Runnable` of a waiting G without waking it, for a caller that will park it again.
+    #[must_use]
+    pub(crate) fn borrow_if_waiting(&self) -> bool {
+        self.update(|s| (s & ACTIVE == 0).then_some(s | ACTIVE)).is_ok()
+    }
+
     #[inline]
     pub(crate) fn is_complete(&self) -> bool {
         self.0.load(Acquire) & COMPLETE != 0

@@ -2,10 +2,12 @@
 
 use super::Worker;
 use crate::g::{Runnable, waker};
+use crate::inspect::Happening;
 use crate::local::Local;
 use crate::p::Owner;
 use crate::rand::fastrand;
 use gmp_reactor::nanotime;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// How many Gs in a row may come from runnext while the ring waits.
 const CHAIN: u8 = 16;
@@ -23,7 +25,7 @@ impl Worker {
         let mut next = None;
         loop {
             let (held, g) = match next.or_else(|| self.next_local(&mut p)) {
-                Some(g) if !self.spinning.get() => (p, g),
+                Some(g) if !self.m.spinning.get() => (p, g),
                 Some(g) => self.found(p, g),
                 None => match self.find(p)? {
                     Found::Work(p, g) => self.found(p, g),
@@ -37,7 +39,7 @@ impl Worker {
     }
 
     fn found(&self, p: Owner, g: Runnable) -> (Owner, Runnable) {
-        if self.spinning.take() {
+        if self.m.spinning.take() {
             self.sched.idle.stop_spinning();
             // Producers have skipped their wakes for our sake, so pass the search on if there is more.
             self.sched.wakep_if_work();
@@ -111,6 +113,7 @@ impl Worker {
         p.metrics.rounds.add(1);
         if p.metrics.rounds.get().is_multiple_of(64) {
             p.metrics.account(nanotime());
+            p.metrics.free_gs.store(self.cache.vacant() as u64, Relaxed);
         }
         self.refill(&mut p);
         if !sched.idle.polling() && sched.idle.idle_ps() > 0 {
@@ -167,18 +170,19 @@ impl Worker {
 
     fn steal(&self, p: &mut Owner) -> Option<Runnable> {
         let sched = &*self.sched;
-        if sched.idle.busy_ps() <= 1 || !(self.spinning.get() || sched.idle.start_spinning()) {
+        if sched.idle.busy_ps() <= 1 || !(self.m.spinning.get() || sched.idle.start_spinning()) {
             return None;
         }
-        self.spinning.set(true);
+        self.m.spinning.set(true);
         let count = sched.p_count();
         for _ in 0..STEAL_PASSES {
             for victim in random_order(count).filter_map(|id| sched.p(id)) {
                 sched.jitter();
                 if victim.id != p.id
-                    && p.steal_from(victim)
+                    && let count @ 1.. = p.steal_from(victim)
                     && let Some(g) = p.pop()
                 {
+                    sched.trace(p.id, || Happening::Steal { from: victim.id, count });
                     return Some(g);
                 }
             }

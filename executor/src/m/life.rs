@@ -7,7 +7,6 @@ use crate::g::{Failure, Kind, Runnable, contain};
 use crate::idle::{Recruit, Recruited, Rest};
 use crate::local::{Local, Mode};
 use crate::p::Owner;
-use crate::sysmon::probe::Probe;
 use gmp_reactor::nanotime;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -31,7 +30,7 @@ impl Worker {
     /// The body of an M's thread. Its first order is in its mailbox.
     pub(crate) fn main(self) {
         let (sched, m) = (self.sched.clone(), self.m.clone());
-        m.probe.get_or_init(Probe::of_this_thread);
+        m.claim_thread();
         let afterwards = self.install(|| {
             call(&sched.config.on_thread_start);
             let afterwards = self.serve(Local::get());
@@ -55,12 +54,13 @@ impl Worker {
             let mut p = None;
             match order {
                 Order::Schedule { p: given, spinning } => {
-                    self.spinning.set(spinning);
+                    self.m.spinning.set(spinning);
                     p = self.work(local, given, &mut parked);
                 }
                 Order::Errand(Errand::Job(g)) => {
                     self.start_run(None, &g);
                     self.run_job(local, g);
+                    self.reclaim();
                 }
                 Order::Errand(Errand::Chores) => self.sched.do_chores(),
                 Order::Locked(g) => match self.run_locked(local, g) {
@@ -104,7 +104,7 @@ impl Worker {
 
     fn hook(&self, p: Owner, hook: &Option<Hook>) -> Option<Owner> {
         let Some(hook) = hook else { return Some(p) };
-        if self.spinning.take() {
+        if self.m.spinning.take() {
             // Nobody may count on a spinner that is held up in user code.
             self.sched.idle.stop_spinning();
         }
@@ -121,11 +121,12 @@ impl Worker {
         loop {
             if let Some(p) = &mut p {
                 p.metrics.set_idle(true, nanotime());
+                p.metrics.free_gs.store(self.cache.vacant() as u64, Relaxed);
             } else {
                 self.wake_collected(None);
             }
             sched.jitter();
-            let rest = sched.idle.rest(&self.m, p.take(), self.spinning.take());
+            let rest = sched.idle.rest(&self.m, p.take(), self.m.spinning.take());
             sched.jitter();
             if sched.has_work()
                 && let Some((p, recruit)) = sched.idle.recruit_spinner(Some(&self.m))
@@ -191,6 +192,7 @@ impl Worker {
         let custom = g.routine().and_then(|routine| routine.custom.as_ref()).expect("made by `go_with`");
         let mut afterwards = if custom.options.lock_os_thread { Afterwards::Exit } else { Afterwards::Reuse };
         custom.m.get_or_init(|| self.m.clone());
+        self.m.locked.store(true, Relaxed);
         loop {
             if self.sched.idle.closed() {
                 if g.routine().is_some_and(|routine| routine.started.get()) {
@@ -217,6 +219,7 @@ impl Worker {
             };
         }
         self.locked_asleep();
+        self.m.locked.store(false, Relaxed);
         self.sched.unlock_m();
         if afterwards == Afterwards::Exit && self.m.keep.load(Relaxed) {
             Afterwards::Stay

@@ -6,6 +6,7 @@ pub(crate) mod switch;
 
 use crate::g::slab::Cache;
 use crate::g::{Kind, Runnable, Site};
+use crate::inspect::Happening;
 use crate::local::{Local, Mode};
 use crate::p::{Counter, Loan, Owner};
 use crate::sched::Sched;
@@ -17,8 +18,8 @@ use std::cell::{Cell, RefCell, UnsafeCell};
 use std::collections::VecDeque;
 use std::panic::Location;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, Ordering::*};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -50,17 +51,45 @@ pub(crate) enum Errand {
 #[derive(Clone, Copy)]
 pub(crate) struct Current {
     pub(crate) id: u64,
-    pub(crate) is_goroutine: bool,
+    pub(crate) kind: Kind,
     pub(crate) site: Site,
+}
+
+/// A flag that only its M sets.
+#[derive(Default)]
+pub(crate) struct Flag(AtomicBool);
+
+impl Flag {
+    #[inline]
+    pub(crate) fn get(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    fn set(&self, value: bool) {
+        self.0.store(value, Relaxed);
+    }
+
+    #[inline]
+    fn take(&self) -> bool {
+        let value = self.get();
+        self.set(false);
+        value
+    }
 }
 
 /// Written by the M for every G.
 #[derive(Default)]
 struct Hot {
     requests: AtomicU8,
-    /// Go's curg: the G's id, doubled, plus one if it is a goroutine. Zero for none.
+    /// Go's curg: the G's id, with its kind in two bits below. Zero for none.
     curg: AtomicU64,
     site: AtomicPtr<Location<'static>>,
+    runs: Counter,
+    /// When the latest run began, on `Sched::coarse_now`.
+    run_began: AtomicU32,
+    /// The G has announced that it may block.
+    in_syscall: Flag,
     /// Tasks started less tasks ended, wrapping.
     tasks: Counter,
 }
@@ -71,7 +100,10 @@ pub(crate) struct M {
     hot: CachePadded<Hot>,
     mailbox: Mutex<Option<Order>>,
     mail: Condvar,
-    pub(crate) probe: OnceLock<Probe>,
+    probe: Mutex<Option<Probe>>,
+    pub(crate) spinning: Flag,
+    /// It is tied to a goroutine.
+    pub(crate) locked: AtomicBool,
     /// How often it has run out of work or lost its P.
     pub(crate) stops: Counter,
     /// Above zero while its locked goroutine is not parked.
@@ -159,10 +191,13 @@ impl M {
     }
 
     #[inline]
-    fn set_curg(&self, g: &Runnable) {
+    fn set_curg(&self, g: &Runnable, now: u32) {
         let header = g.header();
+        self.hot.runs.add(1);
+        self.hot.run_began.store(now, Relaxed);
+        self.hot.in_syscall.set(header.kind == Kind::Job);
         self.hot.site.store(ptr::from_ref(header.site).cast_mut(), Relaxed);
-        self.hot.curg.store(header.id.get() * 2 + u64::from(g.routine().is_some()), Release);
+        self.hot.curg.store(header.id.get() * 4 + header.kind as u64, Release);
     }
 
     pub(crate) fn clear_curg(&self) {
@@ -174,7 +209,28 @@ impl M {
         let curg = Some(self.hot.curg.load(Acquire)).filter(|&curg| curg != 0)?;
         // SAFETY: `set_curg` stored a `&'static` before it stored `curg`.
         let site = unsafe { &*self.hot.site.load(Relaxed) };
-        Some(Current { id: curg / 2, is_goroutine: curg % 2 == 1, site })
+        Some(Current { id: curg / 4, kind: Kind::ALL[curg as usize % 4], site })
+    }
+
+    pub(crate) fn run_count(&self) -> u64 {
+        self.hot.runs.get()
+    }
+
+    pub(crate) fn run_began(&self) -> u32 {
+        self.hot.run_began.load(Relaxed)
+    }
+
+    pub(crate) fn is_in_syscall(&self) -> bool {
+        self.hot.in_syscall.get()
+    }
+
+    /// Makes the calling thread the one that `probe` asks about.
+    pub(crate) fn claim_thread(&self) {
+        *lock(&self.probe) = Some(Probe::of_this_thread());
+    }
+
+    pub(crate) fn probe(&self) -> Option<Probe> {
+        *lock(&self.probe)
     }
 }
 
@@ -204,7 +260,10 @@ pub(crate) struct Worker {
     ticks: Cell<u32>,
     /// Gs that may still come from runnext in a row.
     chain: Cell<u8>,
-    spinning: Cell<bool>,
+    /// Whether runs are traced or delayed at random.
+    instrumented: bool,
+    /// The start of the run that is being traced.
+    pub(crate) traced: Cell<Option<(u64, Happening)>>,
     /// In place of a P, on a current-thread runtime.
     pub(crate) fifo: Option<RefCell<Fifo>>,
     /// Where the M's own stack was left, while it runs a goroutine.
@@ -232,13 +291,14 @@ impl Worker {
     pub(crate) fn new(sched: Arc<Sched>, m: Arc<M>, fifo: Option<Fifo>) -> Worker {
         Worker {
             cache: Cache::new(sched.slab.clone()),
+            instrumented: sched.config.trace || sched.config.jitter,
             sched,
             m,
             loan: None.into(),
             p_id: None.into(),
             ticks: 0.into(),
             chain: 0.into(),
-            spinning: false.into(),
+            traced: None.into(),
             fifo: fifo.map(RefCell::new),
             g0: Context::EMPTY.into(),
             stacks: Vec::new().into(),
@@ -299,16 +359,21 @@ impl Worker {
     /// Lends the P, if there is one, for a run of `g`.
     #[inline]
     fn start_run(&self, p: Option<Owner>, g: &Runnable) {
-        self.m.set_curg(g);
+        self.m.set_curg(g, self.sched.coarse_now());
         self.loan.set(p.map(|p| p.lend(g.header().kind == Kind::Job)));
-        self.sched.jitter();
+        if self.instrumented {
+            self.instrument_start(g);
+        }
     }
 
     /// Ends a run. None if there was no P, or sysmon has taken it.
     #[inline]
     fn reclaim(&self) -> Option<Owner> {
-        self.sched.jitter();
-        self.loan.take()?.reclaim()
+        let p = self.loan.take().and_then(Loan::reclaim);
+        if self.instrumented {
+            self.instrument_end(p.is_some());
+        }
+        p
     }
 
     /// Runs user code that is not a G's, which may block like any other.
@@ -320,13 +385,19 @@ impl Worker {
     }
 
     /// Tells sysmon whether the running G is in a call that may block. Returns what it was told
-    /// before, or None if the M has no P.
+    /// before.
     #[inline]
-    pub(crate) fn announce(&self, announced: bool) -> Option<bool> {
-        let loan = self.loan.take()?;
-        let ticket = loan.ticket;
-        self.loan.set(Some(loan.reclaim()?.lend_again(ticket.announced(announced))));
-        Some(ticket.is_announced())
+    pub(crate) fn announce(&self, announced: bool) -> bool {
+        let before = self.m.is_in_syscall();
+        self.m.hot.in_syscall.set(announced);
+        if let Some(loan) = self.loan.take() {
+            let ticket = loan.ticket;
+            self.loan.set(loan.reclaim().map(|p| {
+                p.metrics.syscalls.add(announced.into());
+                p.lend_again(ticket.announced(announced))
+            }));
+        }
+        before
     }
 
     /// Hands the P to another M, because this one is about to block.

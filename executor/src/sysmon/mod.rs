@@ -252,7 +252,7 @@ impl<'a> Monitor<'a> {
         }
         let Some(m) = p.m() else { return false };
         let stops = m.stops.get();
-        let probed = m.probe.get().filter(|_| !sched.config.portable).and_then(|probe| probe.activity());
+        let probed = m.probe().filter(|_| !sched.config.portable).and_then(|probe| probe.activity());
         let computed = match probed {
             Some(Activity::Runnable { cpu }) => {
                 Some(cpu.saturating_sub(*watch.cpu_before.get_or_insert(cpu)))
@@ -311,10 +311,7 @@ impl<'a> Monitor<'a> {
         match &mut self.stall {
             Some((before, since)) if *before == progress => {
                 let computing = |m: &Arc<M>| {
-                    matches!(
-                        m.probe.get().and_then(|probe| probe.activity()),
-                        Some(Activity::Runnable { .. })
-                    )
+                    matches!(m.probe().and_then(|probe| probe.activity()), Some(Activity::Runnable { .. }))
                 };
                 if since.is_some_and(|since| now - since >= DEADLOCK_AFTER) {
                     *since = ms.iter().any(computing).then_some(now);

@@ -2,11 +2,14 @@
 
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
+pub enum Activity {
     /// Asleep in the kernel.
     Blocked,
-    /// On a CPU or waiting for one, having used this many nanoseconds so far.
-    Runnable { cpu: u64 },
+    /// On a CPU or waiting for one.
+    Runnable {
+        /// The nanoseconds that it has used so far.
+        cpu: u64,
+    },
 }
 
 /// The CPU time on `clock`, in nanoseconds.
@@ -25,9 +28,12 @@ pub(super) fn process_cpu_time() -> u64 {
 
 /// Lets other threads ask about the thread that made it.
 #[cfg(target_os = "linux")]
-pub(crate) struct Probe {
-    pub(crate) tid: libc::pid_t,
-    clock: libc::clockid_t,
+#[derive(Clone, Copy)]
+pub struct Probe {
+    /// The thread's id.
+    pub tid: libc::pid_t,
+    /// Its CPU clock.
+    pub clock: libc::clockid_t,
 }
 
 #[cfg(target_os = "linux")]
@@ -43,7 +49,7 @@ impl Probe {
     }
 
     /// None where the kernel does not say, as without /proc or with no descriptor to spare.
-    pub(crate) fn activity(&self) -> Option<Activity> {
+    pub fn activity(&self) -> Option<Activity> {
         // The clock of a thread that is on a CPU moves between any two readings, which is cheaper to
         // see than its state. Only /proc can tell a sleeper from one that is descheduled or throttled.
         let (before, cpu) = (cpu_time(self.clock)?, cpu_time(self.clock)?);
@@ -80,8 +86,10 @@ pub(super) fn ask_for_prompt_wakeups() {
     }
 }
 
+/// This system tells nothing about other threads.
 #[cfg(not(target_os = "linux"))]
-pub(crate) struct Probe;
+#[derive(Clone, Copy)]
+pub struct Probe;
 
 #[cfg(not(target_os = "linux"))]
 impl Probe {
@@ -89,7 +97,8 @@ impl Probe {
         Probe
     }
 
-    pub(crate) fn activity(&self) -> Option<Activity> {
+    /// Always None.
+    pub fn activity(&self) -> Option<Activity> {
         None
     }
 }
