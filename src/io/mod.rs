@@ -36,7 +36,7 @@ mod split;
 #[cfg(feature = "io-std")]
 mod stdio;
 mod sync_io;
-pub(crate) mod traits;
+mod traits;
 #[cfg(feature = "io-util")]
 mod trivial;
 #[cfg(feature = "net")]

@@ -207,7 +207,8 @@ macro_rules! forward {
         }
     };
 }
-pub(crate) use forward;
+#[cfg(feature = "io-util")]
+pub(super) use forward;
 
 macro_rules! through_pointers {
     ($Trait:ident $(, $this:ident => $shared:expr)?) => {
