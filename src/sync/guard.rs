@@ -5,6 +5,8 @@
 
 use super::Semaphore;
 use super::error::error;
+use super::semaphore::{Gate, take};
+use gmp_executor::WaitReason;
 use std::ops::Deref;
 
 /// The lock could not be had without waiting.
@@ -13,18 +15,6 @@ pub struct TryLockError(());
 
 error!(TryLockError { _ => "operation would block"; });
 
-/// Something guarded by a semaphore that is never closed.
-pub(super) trait Gate {
-    fn semaphore(&self) -> &Semaphore;
-}
-
-impl Gate for Semaphore {
-    #[inline]
-    fn semaphore(&self) -> &Semaphore {
-        self
-    }
-}
-
 /// Permits of the lock behind `L`, a reference or an `Arc`. They go back when this is dropped.
 pub(super) struct Hold<L: Deref<Target: Gate>> {
     pub(super) lock: L,
@@ -32,10 +22,17 @@ pub(super) struct Hold<L: Deref<Target: Gate>> {
 }
 
 impl<L: Deref<Target: Gate>> Hold<L> {
-    /// The caller must have taken `permits` from `lock`.
+    /// Waits for the permits, and makes a guard of them.
     #[inline]
-    pub(super) fn taken(lock: L, permits: u32) -> Self {
-        Hold { lock, permits }
+    pub(super) fn take<G>(
+        lock: L,
+        permits: u32,
+        reason: WaitReason,
+        guard: impl Fn(Self) -> G,
+    ) -> impl Future<Output = G> {
+        take(lock, permits, reason, move |lock, permits| {
+            guard(Hold { lock: lock.expect("a lock's semaphore is never closed"), permits })
+        })
     }
 
     #[inline]
@@ -80,11 +77,10 @@ macro_rules! lock_methods {
         ///
         /// Cancelling the future loses its place in the queue, and nothing else.
         #[inline]
-        pub async fn $wait($lock: $this) -> $guard {
-            let taken = $lock.semaphore.take($permits, gmp_executor::WaitReason::$reason).await;
-            debug_assert!(taken.is_ok(), "a lock's semaphore is never closed");
+        #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
+        pub fn $wait($lock: $this) -> impl Future<Output = $guard> {
             let permits = $permits;
-            <$guard>::new(Hold::taken($lock, permits))
+            Hold::take($lock, permits, gmp_executor::WaitReason::$reason, <$guard>::new)
         }
 
         #[doc = concat!("[`", stringify!($wait), "`](Self::", stringify!($wait), "), if that needs no waiting.")]

@@ -1,7 +1,8 @@
 //! A lock that can be held across an `.await`.
 
 use super::Semaphore;
-use super::guard::{Gate, Hold, TryLockError, guard, lock_methods, map_methods};
+use super::guard::{Hold, TryLockError, guard, lock_methods, map_methods};
+use super::semaphore::Gate;
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::sync::Arc;

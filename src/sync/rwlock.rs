@@ -1,7 +1,8 @@
 //! A lock for many readers or one writer.
 
 use super::Semaphore;
-use super::guard::{Gate, Hold, TryLockError, guard, lock_methods, map_methods};
+use super::guard::{Hold, TryLockError, guard, lock_methods, map_methods};
+use super::semaphore::Gate;
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::sync::Arc;
@@ -230,8 +231,7 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
 }
 
 guard! {
-    /// A [`RwLockWriteGuard`] narrowed to a part of the value. It cannot be downgraded, since other readers
-    /// could then change that part through a `Mutex` or the like that `map` had looked into.
+    /// A [`RwLockWriteGuard`] narrowed to a part of the value. It cannot be downgraded.
     RwLockMappedWriteGuard<'a, T>(&'a Semaphore, *mut T);
     Send if [T: Send + Sync], Sync if [T: Send + Sync]
 }

@@ -5,6 +5,8 @@ use super::permits::{AcquireError, Permits, TryAcquireError};
 use super::wait_queue::Ticket;
 use crate::wait::blocking_wait;
 use gmp_executor::{WaitReason, poll_op};
+use std::marker::PhantomPinned;
+use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -89,12 +91,6 @@ impl Semaphore {
         self.permits.lock().closed
     }
 
-    /// Takes `n` permits, which the caller must give back with `add_permits`.
-    #[inline]
-    pub(super) fn take(&self, n: u32, reason: WaitReason) -> Take<'_> {
-        Take { semaphore: self, n, ticket: None, reason }
-    }
-
     #[inline]
     pub(super) fn try_take(&self, n: u32) -> Result<(), TryAcquireError> {
         self.permits.lock().try_take(n as usize)
@@ -107,35 +103,74 @@ impl fmt::Debug for Semaphore {
     }
 }
 
-pub(super) struct Take<'a> {
-    semaphore: &'a Semaphore,
-    n: u32,
-    ticket: Option<Ticket>,
-    reason: WaitReason,
+/// A semaphore, or something that one guards.
+pub(super) trait Gate {
+    fn semaphore(&self) -> &Semaphore;
 }
 
-impl Future for Take<'_> {
-    type Output = Result<(), AcquireError>;
-
+impl Gate for Semaphore {
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Take { semaphore, n, ticket, reason } = self.get_mut();
-        let (permits, n) = (&semaphore.permits, *n as usize);
-        let poll = poll_op(cx, *reason, |cx| {
-            permits.with(|permits, wakeups| permits.poll_take(n, ticket, cx.waker(), wakeups))
-        });
-        if poll.is_pending() && ticket.is_none() {
-            permits.with(|permits, wakeups| *ticket = permits.keep_place(n, cx.waker(), wakeups));
-        }
-        poll
+    fn semaphore(&self) -> &Semaphore {
+        self
     }
 }
 
-impl Drop for Take<'_> {
+/// Waits for `n` permits of `gate`, a reference or an `Arc`. `finish` must see that they go back.
+///
+/// An `async fn` would be twice the size, in every task that is parked on a lock.
+#[inline]
+pub(super) fn take<G: Deref<Target: Gate>, R>(
+    gate: G,
+    n: u32,
+    reason: WaitReason,
+    finish: impl Fn(Result<G, AcquireError>, u32) -> R,
+) -> impl Future<Output = R> {
+    Take { request: Request { gate: Some(gate), n, ticket: None }, reason, finish, _pinned: PhantomPinned }
+}
+
+pin_project_lite::pin_project! {
+    struct Take<R, F> {
+        request: R,
+        reason: WaitReason,
+        finish: F,
+        #[pin]
+        _pinned: PhantomPinned,
+    }
+}
+
+struct Request<G: Deref<Target: Gate>> {
+    /// None once the request has been answered.
+    gate: Option<G>,
+    n: u32,
+    ticket: Option<Ticket>,
+}
+
+impl<G: Deref<Target: Gate>, R, F: Fn(Result<G, AcquireError>, u32) -> R> Future for Take<Request<G>, F> {
+    type Output = R;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+        const SPENT: &str = "a request for permits was polled after it completed";
+        let this = self.project();
+        let Request { gate, n, ticket } = this.request;
+        let permits = &gate.as_ref().expect(SPENT).semaphore().permits;
+        let poll = poll_op(cx, *this.reason, |cx| {
+            permits.with(|permits, wakeups| permits.poll_take(*n as usize, ticket, cx.waker(), wakeups))
+        });
+        if poll.is_pending() && ticket.is_none() {
+            permits.with(|permits, wakeups| *ticket = permits.keep_place(*n as usize, cx.waker(), wakeups));
+        }
+        poll.map(|taken| (this.finish)(taken.and(Ok(gate.take().expect(SPENT))), *n))
+    }
+}
+
+impl<G: Deref<Target: Gate>> Drop for Request<G> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket.take() {
-            self.semaphore.permits.with(|permits, wakeups| permits.cancel(self.n as usize, ticket, wakeups));
+        if let (Some(gate), Some(ticket)) = (&self.gate, self.ticket.take()) {
+            gate.semaphore()
+                .permits
+                .with(|permits, wakeups| permits.cancel(self.n as usize, ticket, wakeups));
         }
     }
 }
@@ -167,16 +202,18 @@ macro_rules! permit {
         impl Semaphore {
             /// Waits for a permit. Fails if the semaphore is closed.
             #[inline]
-            pub async fn $one(self: $this) -> Result<$permit $(<$life>)?, AcquireError> {
-                self.take(1, WaitReason::Semacquire).await?;
-                Ok($permit { semaphore: self, permits: 1 })
+            #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
+            pub fn $one(self: $this) -> impl Future<Output = Result<$permit $(<$life>)?, AcquireError>> {
+                self.$many(1)
             }
 
             /// Waits for `n` permits. Fails if the semaphore is closed.
             #[inline]
-            pub async fn $many(self: $this, n: u32) -> Result<$permit $(<$life>)?, AcquireError> {
-                self.take(n, WaitReason::Semacquire).await?;
-                Ok($permit { semaphore: self, permits: n as usize })
+            #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
+            pub fn $many(self: $this, n: u32) -> impl Future<Output = Result<$permit $(<$life>)?, AcquireError>> {
+                take(self, n, WaitReason::Semacquire, |taken, n| {
+                    taken.map(|semaphore| $permit { semaphore, permits: n as usize })
+                })
             }
 
             /// Takes a permit if one is free.

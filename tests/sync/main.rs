@@ -1,0 +1,7 @@
+//! What tokio's suite cannot say about `gmp::sync`.
+
+mod foreign_code;
+mod goroutines;
+mod memory;
+mod models;
+mod probe;
