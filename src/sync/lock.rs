@@ -1,8 +1,8 @@
 //! The lock under every channel and async lock.
 //!
-//! It is held for tens of nanoseconds, so it never asks the kernel to wake anyone: locking is one atomic
-//! swap and unlocking a plain store. A contender backs off, which lets the holder's core do several
-//! operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
+//! It is held for tens of nanoseconds, so it never asks the kernel to wake anyone: locking is one
+//! compare-and-swap and unlocking a plain store. A contender backs off, which lets the holder's core do
+//! several operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
 
 use super::shim::AtomicBool;
 use std::cell::UnsafeCell;
@@ -31,7 +31,7 @@ impl<T> Lock<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
-        if self.locked.swap(true, Acquire) {
+        if !try_lock(&self.locked) {
             contend(&self.locked);
         }
         Guard { lock: self, _sync_if_t_is: std::marker::PhantomData }
@@ -47,6 +47,11 @@ impl<T> Lock<T> {
     }
 }
 
+#[inline]
+fn try_lock(locked: &AtomicBool) -> bool {
+    locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+}
+
 #[cold]
 fn contend(locked: &AtomicBool) {
     for attempt in 0_u32.. {
@@ -57,7 +62,7 @@ fn contend(locked: &AtomicBool) {
             8..16 => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(50)),
         }
-        if !locked.load(Relaxed) && !locked.swap(true, Acquire) {
+        if !locked.load(Relaxed) && try_lock(locked) {
             return;
         }
     }
