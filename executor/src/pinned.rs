@@ -3,6 +3,7 @@
 use crate::g::body::Body;
 use crate::g::join::Join;
 use crate::g::slab::{Home, Slab};
+use crate::g::waker::wake_contained;
 use crate::g::{Failure, Kind, Runnable, Site};
 use crate::local::{Local, Mode};
 use crate::sched::{COARSE_TICK, Sched};
@@ -34,7 +35,7 @@ impl Home for Inbox {
         queue.ready.push_back(g);
         let waker = queue.waker.take();
         drop(queue);
-        waker.into_iter().for_each(Waker::wake);
+        waker.into_iter().for_each(|waker| wake_contained(waker, Local::get()));
     }
 }
 
@@ -156,6 +157,9 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         let (set, _entered) = (&self.0, self.enter());
+        let local = Local::get();
+        let _mode =
+            (local.mode.get() == Mode::Async).then(|| local.set_mode(Mode::Confined, local.limited.get()));
         set.closed.set(true);
         let _stale = lock(&set.inbox.0).waker.take();
         let cancel = |g: Runnable| g.fail(Failure::Cancelled);

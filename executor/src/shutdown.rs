@@ -101,6 +101,8 @@ impl Sched {
             }
             pause(&backoff);
         }
+        // Nobody is parked on a P any more.
+        self.ps().for_each(|p| p.metrics.set_idle(false, gmp_reactor::nanotime()));
         let running = std::cell::RefCell::new(HashSet::new());
         let drain = || {
             self.dispose_of_queued();

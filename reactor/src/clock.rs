@@ -104,7 +104,16 @@ impl Clock {
     /// Whether it stands still.
     #[inline]
     pub fn is_paused(&self) -> bool {
-        self.ever_paused.load(Acquire) && matches!(*self.setting(), Setting::Paused { .. })
+        self.paused_at().is_some()
+    }
+
+    /// Its reading, if it stands still.
+    #[inline]
+    pub(crate) fn paused_at(&self) -> Option<u64> {
+        match self.ever_paused.load(Acquire).then(|| *self.setting())? {
+            Setting::Paused { at, .. } => Some(at),
+            Setting::Running { .. } => None,
+        }
     }
 
     /// Stops it, or lets it run on from its present reading.

@@ -1,4 +1,6 @@
 //! The netpoller and timer heaps of gmp.
+// Elsewhere, leave it to gmp-stackful to say why gmp does not build.
+#![cfg(unix)]
 
 mod clock;
 mod netpoll;

@@ -128,6 +128,7 @@ struct Suspect {
     syscall: Option<String>,
     /// Taken when it crosses the threshold.
     stack: Option<Vec<usize>>,
+    asked: u8,
     reported: bool,
 }
 
@@ -176,7 +177,9 @@ impl Stalls {
             suspect.blocked += u32::from(activity == Some(Activity::Blocked));
             suspect.computing += u32::from(matches!(activity, Some(Activity::Runnable { .. })));
             suspect.syscall = syscall.or(suspect.syscall.take());
-            if crosses {
+            // A thread that has had no CPU meanwhile cannot show its stack, so it is asked a few times.
+            suspect.asked += u8::from(crosses);
+            if crosses && (!self.backtraces || !stack.is_empty() || suspect.asked == 8) {
                 suspect.stack = Some(stack);
             }
         }
@@ -269,6 +272,7 @@ impl Watcher for Stalls {
                         computing: 0,
                         syscall: None,
                         stack: None,
+                        asked: 0,
                         reported: false,
                     }
                 }

@@ -74,6 +74,7 @@ impl Interval {
             _ => due,
         };
         self.alarm.reset(counted_from.saturating_add(self.period));
+        self.alarm.rung = self.alarm.deadline <= now;
         Poll::Ready(due)
     }
 

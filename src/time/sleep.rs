@@ -73,7 +73,7 @@ impl fmt::Debug for Sleep {
 pub(super) struct Alarm {
     pub(super) deadline: Instant,
     timer: Timer,
-    rung: bool,
+    pub(super) rung: bool,
 }
 
 impl UnwindSafe for Alarm {}

@@ -112,16 +112,34 @@ impl<X, F: Future> Body<X, F> {
     }
 
     unsafe fn poll(g: NonNull<Header>) -> Poll<()> {
-        // SAFETY: the G is alive while it runs. Rule 1 gives us the body, which never moves.
-        let (waker, body) =
-            unsafe { (waker::borrow(g), Pin::new_unchecked(&mut *Self::stage(g).cast::<F>())) };
-        let result = match catch_unwind(AssertUnwindSafe(|| body.poll(&mut Context::from_waker(&waker)))) {
-            Ok(Poll::Pending) => return Poll::Pending,
-            Ok(Poll::Ready(output)) => Ok(output),
-            Err(payload) => Err(Failure::Panic(payload)),
-        };
-        // SAFETY: rule 1.
-        unsafe { Self::finish(g, result) };
+        /// Drops a body that panics as part of that unwinding, so that its destructor can tell.
+        struct Unwinding<F>(*mut F);
+        impl<F> Drop for Unwinding<F> {
+            fn drop(&mut self) {
+                // SAFETY: the poll is over, and the stage is overwritten next.
+                contain(|| unsafe { ptr::drop_in_place(self.0) });
+            }
+        }
+
+        // SAFETY: the G is alive while it runs.
+        let (waker, stage) = unsafe { (waker::borrow(g), Self::stage(g)) };
+        let polled = catch_unwind(AssertUnwindSafe(|| {
+            let body = Unwinding(stage.cast::<F>());
+            // SAFETY: rule 1 gives us the body, which never moves.
+            let poll = unsafe { Pin::new_unchecked(&mut *body.0) }.poll(&mut Context::from_waker(&waker));
+            std::mem::forget(body);
+            poll
+        }));
+        // SAFETY: rule 1. After a panic the stage is empty.
+        unsafe {
+            match polled {
+                Ok(Poll::Pending) => return Poll::Pending,
+                Ok(Poll::Ready(output)) => Self::finish(g, Ok(output)),
+                Err(payload) => {
+                    stage.cast::<Result<F::Output, Failure>>().write(Err(Failure::Panic(payload)))
+                }
+            }
+        }
         Poll::Ready(())
     }
 

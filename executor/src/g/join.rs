@@ -1,6 +1,7 @@
 //! The handle that owns a G's output.
 
 use super::{Failure, GRef, Header, contain};
+use crate::local::Local;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
@@ -106,7 +107,11 @@ fn detach(g: GRef, progress: Progress) {
         // SAFETY: rule 3: we cleared `JOINER`.
         drop(joiner.map(|waker| unsafe { waker.assume_init() }));
     } else {
+        // The output's destructor sees its own task's id, except in a goroutine, which may park there.
+        let local = Local::get();
+        let outer = (!local.in_goroutine()).then(|| local.g.replace(Some(g.0)));
         // SAFETY: rule 2.
         contain(|| unsafe { (g.header().vtable.drop_output)(g.0) });
+        outer.into_iter().for_each(|outer| local.g.set(outer));
     }
 }

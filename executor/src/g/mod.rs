@@ -194,12 +194,14 @@ impl Runnable {
         }
         let own = GRef(self.0);
         let header = own.header();
-        contain(|| match completed {
+        match completed {
             // SAFETY: rule 3.
-            Completed::WakeJoiner => unsafe { (*header.joiner.get()).assume_init_read() }.wake(),
+            Completed::WakeJoiner => {
+                waker::wake_contained(unsafe { (*header.joiner.get()).assume_init_read() }, local)
+            }
             // SAFETY: rule 2.
-            _ => unsafe { (header.vtable.drop_output)(own.0) },
-        });
+            _ => contain(|| unsafe { (header.vtable.drop_output)(own.0) }),
+        }
     }
 
     #[inline]

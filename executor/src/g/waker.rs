@@ -1,7 +1,7 @@
 //! A G's `Waker`: a counted reference whose wake is goready.
 
 use super::state::Woke;
-use super::{GRef, Header, Runnable, free};
+use super::{GRef, Header, Runnable, contain, free};
 use crate::local::Local;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
@@ -27,6 +27,18 @@ pub(crate) fn wake_in_hand(waker: Waker) -> Result<Option<Runnable>, Waker> {
     }
     // SAFETY: the waker is ours, and gives up its reference.
     Ok(unsafe { reference(ManuallyDrop::new(waker).data()) }.wake())
+}
+
+/// Wakes any waker. One that panics, or whose destructor does, harms nothing else.
+#[inline]
+pub(crate) fn wake_contained(waker: Waker, local: &Local) {
+    match wake_in_hand(waker) {
+        Ok(g) => g.into_iter().for_each(|g| g.ready(local)),
+        Err(foreign) => {
+            contain(|| foreign.wake_by_ref());
+            contain(|| drop(foreign));
+        }
+    }
 }
 
 impl GRef {

@@ -100,17 +100,21 @@ impl Timer {
         Timer { deadline: heap.clock.firing_time(deadline), heap, key: None }
     }
 
-    /// Ready once the heap has been expired up to the deadline. It reads no clock itself.
+    /// Ready once the heap has been expired up to the deadline, or a paused clock has reached it. It
+    /// does not read the real time.
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<(), ShutDown>> {
         // Wakers are cloned and dropped outside the lock, so finding a different one takes two visits.
         let mut spare = self.key.is_none().then(|| waker.clone());
+        let paused_at = self.heap.clock.paused_at();
         loop {
             let poll = self.heap.change(|state| {
                 if state.shut_down {
                     return Some(Poll::Ready(Err(ShutDown)));
                 }
+                if self.deadline <= paused_at.unwrap_or(state.expired_to) {
+                    return Some(Poll::Ready(Ok(())));
+                }
                 match self.key.as_ref().map(|key| state.heap.value(key)) {
-                    None if self.deadline <= state.expired_to => return Some(Poll::Ready(Ok(()))),
                     None => self.key = Some(state.heap.insert(self.deadline, spare.take()?)),
                     Some(None) => return Some(Poll::Ready(Ok(()))),
                     Some(Some(stored)) if stored.will_wake(waker) => {}

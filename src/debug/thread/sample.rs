@@ -45,18 +45,20 @@ impl Sample {
         (Call::of(thread.tid)? == call).then_some(sample)
     }
 
-    /// Copies up to the first page that cannot be read. Safe in a signal handler.
+    /// Copies up to the first page that cannot be read. Safe in a signal handler, and on its small stack.
     fn copy_stack(&mut self) {
-        let page = |index: usize| {
-            let end = (self.sp / PAGE + index + 1) * PAGE;
-            let start = self.sp.max(end - PAGE);
-            libc::iovec { iov_base: ptr::without_provenance_mut(start), iov_len: end - start }
-        };
-        let from: [libc::iovec; PAGES] = std::array::from_fn(page);
-        let to = libc::iovec { iov_base: self.stack.as_mut_ptr().cast(), iov_len: self.stack.len() };
-        // SAFETY: the kernel checks what it reads, and writes only to our buffer.
-        let copied = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, from.as_ptr(), PAGES as _, 0) };
-        self.stack.truncate(copied.max(0) as usize);
+        let mut copied = 0;
+        while copied + PAGE <= self.stack.len() {
+            let (start, iov_len) = (self.sp + copied, PAGE - (self.sp + copied) % PAGE);
+            let from = libc::iovec { iov_base: ptr::without_provenance_mut(start), iov_len };
+            let to = libc::iovec { iov_base: self.stack.as_mut_ptr().wrapping_add(copied).cast(), iov_len };
+            // SAFETY: the kernel checks what it reads, and our buffer has room for what it writes.
+            if unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } < 0 {
+                break;
+            }
+            copied += iov_len;
+        }
+        self.stack.truncate(copied);
     }
 
     fn of_running(self, thread: Probe) -> Option<Sample> {

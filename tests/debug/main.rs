@@ -1,0 +1,117 @@
+//! Dumps, reports and traces. `GMP_DEBUG` and dumps are process-wide, so most tests run in a child.
+
+mod deadlock;
+mod dumps;
+#[path = "../../stackful/tests/stacks/isolate.rs"]
+mod isolate;
+mod schedtrace;
+mod stalls;
+mod trace;
+
+use gmp::runtime::{Builder, Runtime};
+use std::time::{Duration, Instant};
+
+const MS: Duration = Duration::from_millis(1);
+
+fn runtime(procs: usize) -> Runtime {
+    Builder::new_multi_thread().worker_threads(procs).enable_all().build().unwrap()
+}
+
+/// Only for a child, before it builds a runtime.
+fn set_debug(value: impl AsRef<std::ffi::OsStr>) {
+    // SAFETY: the child's only other thread is libtest's, which is waiting for this one.
+    unsafe { std::env::set_var("GMP_DEBUG", value) };
+}
+
+/// What `body` prints on standard error in a child with `GMP_DEBUG` set to `debug`.
+fn stderr_with(debug: &str, body: impl FnOnce()) -> String {
+    let output = isolate::child(|| {
+        set_debug(debug);
+        body();
+    });
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{}\n{stderr}", output.status);
+    stderr
+}
+
+/// Blocks until `holds`.
+#[track_caller]
+fn until(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came true");
+        std::thread::sleep(MS);
+    }
+}
+
+/// Lets a child wait for what it prints itself. Its parent sees all of it when this is dropped.
+struct OwnStderr(tempfile::NamedTempFile, std::os::fd::OwnedFd);
+
+impl OwnStderr {
+    fn capture() -> OwnStderr {
+        use std::os::fd::{AsFd, AsRawFd};
+        let (file, real) =
+            (tempfile::NamedTempFile::new().unwrap(), std::io::stderr().as_fd().try_clone_to_owned());
+        // SAFETY: both descriptors are open.
+        assert_eq!(unsafe { libc::dup2(file.as_raw_fd(), 2) }, 2);
+        OwnStderr(file, real.unwrap())
+    }
+
+    fn text(&self) -> String {
+        std::fs::read_to_string(&self.0).unwrap()
+    }
+
+    #[track_caller]
+    fn wait_for(&self, part: &str) {
+        until(|| self.text().contains(part));
+    }
+}
+
+impl Drop for OwnStderr {
+    fn drop(&mut self) {
+        // SAFETY: both descriptors are open.
+        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&self.1), 2) };
+        eprint!("{}", self.text());
+    }
+}
+
+#[test]
+fn bad_entries_get_one_warning_and_the_good_ones_work() {
+    let stderr = stderr_with(" Bogus=1, SchedTrace = 5 ,stalls=soon,,", || {
+        let own = OwnStderr::capture();
+        let _two = (runtime(1), runtime(1));
+        own.wait_for("SCHED");
+    });
+    let warnings: Vec<_> = stderr.lines().filter(|line| line.contains("GMP_DEBUG")).collect();
+    assert_eq!(warnings.len(), 1, "{stderr}");
+    for part in ["Bogus=1", "stalls=soon", "schedtrace=MS", "trace=FILE"] {
+        assert!(warnings[0].contains(part), "{stderr}");
+    }
+}
+
+#[test]
+fn nothing_is_printed_unless_asked_for() {
+    assert_eq!(
+        stderr_with("", || runtime(2)
+            .block_on(async { gmp::go(|| std::thread::sleep(20 * MS)).await.unwrap() })),
+        ""
+    );
+}
+
+#[test]
+fn stats_count_tasks_timers_hand_offs_and_hits_of_the_cap() {
+    let runtime = Builder::new_multi_thread().worker_threads(1).max_threads(2).enable_all().build().unwrap();
+    let _entered = runtime.enter();
+    gmp::spawn(gmp::time::sleep(Duration::from_secs(3600)));
+    until(|| gmp::debug::stats().timers == 1);
+    let gate = std::sync::Arc::new(std::sync::Mutex::new(()));
+    let closed = gate.lock().unwrap();
+    for gate in vec![gate.clone(); 3] {
+        gmp::spawn(async move { drop(gate.lock()) });
+    }
+    until(|| gmp::debug::stats().cap_hits > 0);
+    let stats = gmp::debug::stats();
+    drop(closed);
+    assert_eq!((stats.max_procs, stats.threads, stats.tasks), (1, 3, 4), "{stats:?}");
+    assert!(stats.handoffs >= 1 && stats.schedticks[0] >= 2, "{stats:?}");
+}

@@ -1,0 +1,108 @@
+use crate::{MS, OwnStderr, runtime, stderr_with};
+use gmp::Wait;
+use gmp::debug::{Stall, StallKind};
+use gmp::runtime::{Builder, Runtime};
+use std::hint::black_box;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, channel};
+
+fn watched(mut builder: Builder) -> (Runtime, Receiver<Stall>) {
+    let (stalled, stalls) = channel();
+    builder.on_stall(20 * MS, move |stall| drop(stalled.send(stall.clone()))).stall_backtraces(true);
+    (builder.enable_all().build().unwrap(), stalls)
+}
+
+#[track_caller]
+fn assert_passes_through(stall: &Stall, function: &str) {
+    let expected = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+    assert_eq!(stall.backtrace().is_some_and(|text| text.contains(function)), expected, "{stall}");
+}
+
+/// Any signal would end this call early, even with `SA_RESTART`.
+#[inline(never)]
+fn poll_in_libc() -> i32 {
+    // SAFETY: there are no descriptors to read.
+    black_box(unsafe { libc::poll(std::ptr::null_mut(), 0, 400) })
+}
+
+#[inline(never)]
+fn sleep_in_std() {
+    std::thread::sleep(400 * MS);
+    black_box(());
+}
+
+#[test]
+fn a_blocked_future_is_named_with_its_call_which_is_not_interrupted() {
+    let (runtime, stalls) = watched(Builder::new_multi_thread());
+    let (task, line) = (runtime.spawn(async { poll_in_libc() }), line!());
+    let stall = stalls.recv().unwrap();
+    assert_eq!((stall.task(), stall.site().file(), stall.site().line()), (task.id(), file!(), line));
+    assert_eq!(task.wait().unwrap(), 0);
+    assert_eq!(stall.kind(), StallKind::Blocked);
+    assert!(stall.syscall().unwrap().ends_with("poll") && stall.duration() >= 20 * MS, "{stall}");
+    assert_passes_through(&stall, "poll_in_libc");
+}
+
+#[test]
+fn repeats_in_a_goroutine_are_summed() {
+    let (runtime, stalls) = watched(Builder::new_multi_thread());
+    (0..2).for_each(|_| drop(runtime.go(sleep_in_std)));
+    let (first, second) = (stalls.recv().unwrap(), stalls.recv().unwrap());
+    assert_eq!((first.count(), second.count()), (1, 2), "{first}\n{second}");
+    assert_eq!(second.total(), first.duration() + second.duration());
+    assert_passes_through(&first, "sleep_in_std");
+}
+
+#[test]
+fn a_task_that_computes_for_ever_on_a_current_thread_runtime_is_reported_before_its_end() {
+    #[inline(never)]
+    fn spin_until(stop: &AtomicBool) {
+        while !stop.load(SeqCst) {}
+    }
+    let ((runtime, stalls), stop) =
+        (watched(Builder::new_current_thread()), Arc::new(AtomicBool::new(false)));
+    let seen = stop.clone();
+    let listener = std::thread::spawn(move || (stalls.recv().unwrap(), stop.store(true, SeqCst)).0);
+    runtime.block_on(runtime.spawn(async move { spin_until(&seen) })).unwrap();
+    let stall = listener.join().unwrap();
+    assert_eq!((stall.kind(), stall.syscall(), stall.has_ended()), (StallKind::Computing, None, false));
+    assert_passes_through(&stall, "spin_until");
+}
+
+#[test]
+fn tasks_that_wait_are_not_stalls_and_a_hook_that_panics_hears_the_next() {
+    let (stalled, stalls) = channel();
+    let mut builder = Builder::new_multi_thread();
+    builder.on_stall(150 * MS, move |stall| {
+        stalled.send(stall.site().line()).unwrap();
+        std::panic::resume_unwind(Box::new(()));
+    });
+    let runtime = builder.enable_all().build().unwrap();
+    let waiter = runtime.go(|| gmp::time::sleep(60_000 * MS).wait());
+    let line = line!() + 1;
+    (0..2).for_each(|_| drop(runtime.spawn(async { std::thread::sleep(700 * MS) })));
+    assert_eq!(stalls.iter().filter(|&seen| seen == line).take(2).count(), 2);
+    assert!(!waiter.is_finished());
+    assert!(stalls.try_iter().all(|seen| seen != line - 2));
+}
+
+#[test]
+fn the_setting_prints_the_first_stall_of_a_site_and_then_sums() {
+    let stderr = stderr_with("stalls=20", || {
+        let (own, runtime) = (OwnStderr::capture(), runtime(1));
+        (0..3).for_each(|_| drop(runtime.spawn(async { sleep_in_std() })));
+        own.wait_for("3 times");
+    });
+    let lines: Vec<_> = stderr.lines().collect();
+    assert!(
+        lines[0].starts_with("gmp: stall #1: future G")
+            && lines[0].contains("blocked in clock_nanosleep for "),
+        "{stderr}"
+    );
+    assert!(
+        lines[1..].iter().all(|line| line.starts_with("gmp: stall #1: ") && line.contains(" in all")),
+        "{stderr}"
+    );
+    assert!(lines.iter().all(|line| line.contains(concat!("spawned at ", file!()))), "{stderr}");
+}
