@@ -101,6 +101,7 @@ impl Permits {
             }
         }
         self.free += n;
+        debug_assert!(self.free == 0 || self.waiters.is_empty(), "no permit is free while anyone waits");
     }
 
     pub(super) fn close(&mut self, wakeups: &mut Wakeups) {
