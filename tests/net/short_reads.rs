@@ -5,7 +5,9 @@ use std::io::{IoSlice, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 
-use gmp::io::{AsyncRead, AsyncReadExt, Interest};
+#[cfg(target_os = "linux")]
+use gmp::io::Interest;
+use gmp::io::{AsyncRead, AsyncReadExt};
 use gmp::net::{TcpStream, UnixStream};
 use socket2::{MsgHdr, SockRef};
 
