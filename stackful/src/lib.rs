@@ -57,37 +57,38 @@ compile_error!(
     "gmp runs on Linux and macOS, on x86-64 and aarch64. It does not support Windows, other systems or other architectures."
 );
 
+// Each item is gated, or on Windows a hundred errors would bury that one.
+#[cfg(unix)]
 mod arch;
+#[cfg(unix)]
 mod backtrace;
+#[cfg(unix)]
 mod context;
+#[cfg(unix)]
 mod fork;
+#[cfg(unix)]
 mod memory;
+#[cfg(unix)]
 mod overflow;
+#[cfg(unix)]
 mod pool;
+#[cfg(unix)]
+mod portable;
+#[cfg(unix)]
 mod roster;
+#[cfg(unix)]
 mod stack;
+#[cfg(unix)]
 mod thread;
+#[cfg(unix)]
 mod tls;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-pub use context::{Context, switch};
-pub use pool::{Stats, next_retirement, retire_idle, stats};
-pub use stack::{Label, Stack, StackSpec};
-pub use thread::{ThreadGuard, enter_thread};
-
-static PORTABLE: AtomicBool = AtomicBool::new(false);
-
-/// Uses only what every supported system has: `mprotect` guards, and no thread-local blocks.
-///
-/// Each choice is made once, so call this before anything else in the crate.
-pub fn force_portable() {
-    PORTABLE.store(true, Relaxed);
-}
-
-/// Whether stacks can have thread-locals of their own and, if not, why not.
-///
-/// The first call examines the C library and tests one block. Later calls repeat its answer.
-pub fn thread_local_blocks() -> Result<(), &'static str> {
-    tls::blocks().map(drop)
-}
+#[cfg(unix)]
+pub use {
+    context::{Context, switch},
+    pool::{Stats, next_retirement, retire_idle, stats},
+    portable::force_portable,
+    stack::{Label, Stack, StackSpec},
+    thread::{ThreadGuard, enter_thread},
+    tls::thread_local_blocks,
+};

@@ -157,7 +157,7 @@ mod regions {
     /// As for [`guard`].
     pub(super) unsafe fn install(slots: Slots, hot: usize) -> bool {
         static WORK: OnceLock<bool> = OnceLock::new();
-        if !*WORK.get_or_init(|| !crate::PORTABLE.load(Relaxed) && really_fault()) {
+        if !*WORK.get_or_init(|| !crate::portable::is_forced() && really_fault()) {
             return false;
         }
         let len = guard_size();
