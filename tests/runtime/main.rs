@@ -1,0 +1,17 @@
+//! The scheduler as its users see it.
+//!
+//! The tests assert order, not speed: a task that is meant to hold up its thread does so until the
+//! others have shown their progress. A stall is therefore a hang, which the watchdog reports.
+
+mod blocking;
+mod fairness;
+mod faults;
+mod futures_crate;
+mod idle;
+mod procs;
+mod rig;
+mod shutdown;
+#[path = "../support/mod.rs"]
+mod support;
+mod threads;
+mod timers;

@@ -1,0 +1,121 @@
+//! Runtimes under a watchdog, and the parts that tests are built from.
+
+use crate::support::{self, eventually};
+use gmp::Wait;
+use gmp::debug::Stats;
+use gmp::runtime::{Builder, Runtime};
+use gmp::task::JoinHandle;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+pub fn builder(procs: usize) -> Builder {
+    support::watchdog();
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(procs).enable_all();
+    builder
+}
+
+pub fn runtime(procs: usize) -> Runtime {
+    builder(procs).build().unwrap()
+}
+
+pub fn current_thread() -> Builder {
+    support::watchdog();
+    let mut builder = Builder::new_current_thread();
+    builder.enable_all();
+    builder
+}
+
+pub fn stats(runtime: &Runtime) -> Stats {
+    let _entered = runtime.enter();
+    gmp::debug::stats()
+}
+
+#[track_caller]
+pub fn until_idle(runtime: &Runtime) {
+    eventually("every P is idle", || {
+        let stats = stats(runtime);
+        stats.idle_procs == stats.max_procs
+    });
+}
+
+/// The tasks' outputs, in order.
+pub fn join<T>(tasks: impl IntoIterator<Item = JoinHandle<T>>) -> Vec<T> {
+    let started: Vec<_> = tasks.into_iter().collect();
+    started.into_iter().map(|task| task.wait().unwrap()).collect()
+}
+
+/// Panics without a message or a backtrace.
+pub fn blow_up() {
+    std::panic::resume_unwind(Box::new("as planned"));
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Future,
+    Goroutine,
+}
+
+pub const KINDS: [Kind; 2] = [Kind::Future, Kind::Goroutine];
+
+impl Kind {
+    /// Runs `script` as this kind of task, on the current runtime.
+    #[track_caller]
+    pub fn start<T: Send + 'static>(self, script: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        match self {
+            Kind::Future => gmp::spawn(script),
+            Kind::Goroutine => gmp::go(|| script.wait()),
+        }
+    }
+}
+
+/// A shared count, of which the runtime knows nothing.
+#[derive(Clone, Default)]
+pub struct Count(Arc<AtomicUsize>);
+
+impl Count {
+    pub fn add(&self) {
+        self.0.fetch_add(1, SeqCst);
+    }
+
+    pub fn get(&self) -> usize {
+        self.0.load(SeqCst)
+    }
+
+    /// A callback that adds one.
+    pub fn adder(&self) -> impl Fn() + Send + Sync + use<> {
+        let count = self.clone();
+        move || count.add()
+    }
+
+    /// A value that adds one when it is dropped.
+    pub fn on_drop(&self) -> OnDrop<impl Fn() + Send + Sync + use<>> {
+        OnDrop(self.adder())
+    }
+
+    pub fn spin_until(&self, target: usize) {
+        while self.get() < target {
+            std::hint::spin_loop();
+        }
+    }
+
+    #[track_caller]
+    pub fn sleep_until(&self, target: usize) {
+        eventually(&format!("a count reaches {target}"), || self.get() >= target);
+    }
+}
+
+pub struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}

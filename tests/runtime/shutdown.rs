@@ -1,0 +1,173 @@
+//! The end of a runtime, and several runtimes in one process.
+
+use crate::rig::{Count, HOUR, KINDS, OnDrop, current_thread, join, ms, runtime, until_idle};
+use crate::support::{self, alone};
+use gmp::runtime::Handle;
+use gmp::sync::oneshot;
+use gmp::{Wait, chan, task, time};
+use std::future::pending;
+use std::thread;
+
+/// Whether it is parked, on a timer, on a socket, yielding, queued or not yet started.
+#[test]
+fn shutdown_drops_every_future() {
+    for runtime in [runtime(1), runtime(4), current_thread().build().unwrap()] {
+        let dropped = Count::default();
+        let start = |index: usize| {
+            let owned = dropped.on_drop();
+            runtime.spawn(async move {
+                let _owned = owned;
+                match index % 40 {
+                    0 => drop(gmp::net::UdpSocket::bind("127.0.0.1:0").await.unwrap().recv(&mut [0]).await),
+                    1..10 => time::sleep(HOUR).await,
+                    10..20 => loop {
+                        task::yield_now().await;
+                    },
+                    _ => {}
+                }
+                pending::<()>().await;
+            })
+        };
+        let mut tasks = Vec::from_iter((0..600).map(start));
+        runtime.block_on(async { time::sleep(ms(5)).await });
+        tasks.extend((0..600).map(start));
+        drop(runtime);
+        assert_eq!(dropped.get(), 1_200);
+        assert!(tasks.into_iter().all(|task| task.wait().unwrap_err().is_cancelled()));
+    }
+}
+
+#[test]
+fn what_a_destructor_spawns_during_shutdown_is_dropped_too() {
+    let (runtime, dropped) = (runtime(2), Count::default());
+    let count = dropped.clone();
+    let spawner = OnDrop(move || {
+        for kind in KINDS {
+            let owned = count.on_drop();
+            kind.start(async move { drop(owned) });
+        }
+    });
+    runtime.spawn(async move { (pending::<()>().await, spawner).0 });
+    until_idle(&runtime);
+    drop(runtime);
+    assert_eq!(dropped.get(), 2);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn shutdown_releases_threads_and_descriptors() {
+    alone(|| {
+        gmp::goroutine_mode();
+        let (threads, descriptors) = (support::status("Threads"), support::descriptors());
+        for runtime in [runtime(1), runtime(8), current_thread().build().unwrap()] {
+            runtime.block_on(async {
+                let listener = gmp::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+                gmp::spawn(async move { listener.accept().await });
+                let blocked =
+                    KINDS.repeat(8).into_iter().map(|kind| kind.start(async { thread::sleep(ms(1)) }));
+                futures::future::try_join_all(blocked).await.unwrap();
+                task::spawn_blocking(|| thread::sleep(ms(1))).await.unwrap();
+            });
+        }
+        assert_eq!(support::descriptors(), descriptors);
+        // The kernel counts a thread for a moment after it has been joined.
+        support::eventually("the threads are gone", || support::status("Threads") <= threads);
+    });
+}
+
+/// It returns while both are still blocked, and names them. They then come back to a closed runtime.
+#[test]
+fn a_timeout_leaves_blocked_tasks_behind_and_names_them() {
+    let printed = alone(|| {
+        let (runtime, step) = (runtime(2), Count::default());
+        let block = || {
+            let step = step.clone();
+            move || {
+                step.add();
+                step.sleep_until(3);
+                assert!(gmp::spawn(async {}).wait().unwrap_err().is_cancelled());
+                step.add();
+            }
+        };
+        let (announced, unannounced) = (block(), block());
+        let (job, job_line) = (runtime.spawn_blocking(announced), line!());
+        let (future, future_line) = (runtime.spawn(async move { unannounced() }), line!());
+        println!("expect {0}:{job_line}:\nexpect {0}:{future_line}:", file!());
+        step.sleep_until(2);
+        runtime.shutdown_timeout(ms(100));
+        step.add();
+        join([job, future]);
+        assert_eq!(step.get(), 5);
+    });
+    let sites = Vec::from_iter(printed.lines().filter_map(|line| Some(line.split_once("expect ")?.1)));
+    assert_eq!(sites.len(), 2);
+    assert!(sites.iter().all(|site| printed.contains(&format!("spawned at {site}"))), "{printed}");
+}
+
+#[test]
+fn a_plain_drop_waits_for_blocked_tasks() {
+    let (runtime, started, ended) = (runtime(2), Count::default(), Count::default());
+    let block = || {
+        let (start, end) = (started.adder(), ended.adder());
+        move || (start(), thread::sleep(ms(50)), end())
+    };
+    let (announced, unannounced) = (block(), block());
+    runtime.spawn_blocking(announced);
+    runtime.spawn(async move { unannounced() });
+    started.sleep_until(2);
+    drop(runtime);
+    assert_eq!(ended.get(), 2);
+}
+
+#[test]
+fn a_task_can_end_its_own_runtime() {
+    for kind in KINDS {
+        let runtime = runtime(2);
+        let handle = runtime.handle().clone();
+        let _entered = handle.enter();
+        let bystander = gmp::spawn(pending::<()>());
+        kind.start(async move { runtime.shutdown_background() }).wait().unwrap();
+        assert!(bystander.wait().unwrap_err().is_cancelled());
+    }
+}
+
+/// A wake from a task of one runtime must not pull the woken task into that runtime.
+#[test]
+fn tasks_of_several_runtimes_talk_and_stay_at_home() {
+    let runtimes = [runtime(1), runtime(2), runtime(3)];
+    let (first, mut last) = chan::bounded(0);
+    let mut stages = Vec::new();
+    for (kind, runtime) in KINDS.into_iter().flat_map(|kind| runtimes.iter().map(move |home| (kind, home))) {
+        let (_entered, home) = (runtime.enter(), runtime.handle().id());
+        let (tx, rx) = chan::bounded(0);
+        let rx = std::mem::replace(&mut last, rx);
+        stages.push(kind.start(async move {
+            while let Ok(hops) = rx.recv().await {
+                assert_eq!(Handle::current().id(), home);
+                tx.send(hops + 1).await.unwrap();
+            }
+        }));
+    }
+    for _ in 0..50 {
+        first.send(0).wait().unwrap();
+        assert_eq!(last.recv().wait(), Ok(6));
+    }
+    drop(first);
+    join(stages);
+}
+
+#[test]
+fn one_runtime_outlives_another_that_it_waits_for() {
+    let (doomed, survivor) = (runtime(2), runtime(2));
+    let (tx, rx) = oneshot::channel::<()>();
+    let foreign_task = doomed.spawn(async move { (pending::<()>().await, tx).0 });
+    let foreign_socket = doomed.block_on(gmp::net::UdpSocket::bind("127.0.0.1:0")).unwrap();
+    let waiters = [
+        survivor.spawn(async { foreign_task.await.unwrap_err().is_cancelled() }),
+        survivor.spawn(async move { foreign_socket.recv(&mut [0]).await.is_err() }),
+        survivor.go(|| rx.wait().is_err()),
+    ];
+    until_idle(&survivor);
+    drop(doomed);
+    assert_eq!(join(waiters), [true; 3]);
+}
