@@ -1,9 +1,10 @@
 //! A fair count of permits: the state of a semaphore, of the locks, and of the room in an `mpsc` channel.
 
 use super::error::error;
-use super::lock::Wakeups;
+use super::lock::{Lock, Wakeups};
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
-use std::task::{Poll, Waker};
+use gmp_executor::{WaitReason, has_budget, note_wait, poll_op};
+use std::task::{Context, Poll, Waker};
 
 /// The semaphore has been closed.
 #[derive(Debug)]
@@ -44,9 +45,8 @@ impl Permits {
         Ok(())
     }
 
-    /// Takes `n` permits, or waits for them. A ticket that is left must go to `cancel`, with the same `n`.
     #[inline]
-    pub(super) fn poll_take(
+    fn poll_take(
         &mut self,
         n: usize,
         ticket: &mut Option<Ticket>,
@@ -70,16 +70,23 @@ impl Permits {
         }
     }
 
-    /// Queues a request that has to yield before it may look at the permits, so that nobody overtakes it.
+    /// Queues a request that may not complete yet, so that nobody overtakes it. Returns whether it lacks
+    /// permits, and so will be woken when they come.
     #[cold]
-    pub(super) fn keep_place(&mut self, n: usize, waker: &Waker, wakeups: &mut Wakeups) -> Option<Ticket> {
-        if n == 0 || self.closed {
-            return None;
+    fn keep_place(
+        &mut self,
+        n: usize,
+        ticket: &mut Option<Ticket>,
+        waker: &Waker,
+        wakeups: &mut Wakeups,
+    ) -> bool {
+        if ticket.is_none() && n > 0 && !self.closed {
+            *ticket = Some(self.waiters.push(waker, n));
+            let free = std::mem::take(&mut self.free);
+            self.give(free, wakeups);
         }
-        let ticket = self.waiters.push(waker, n);
-        let free = std::mem::take(&mut self.free);
-        self.give(free, wakeups);
-        Some(ticket)
+        ticket.as_ref().is_some_and(|ticket| self.waiters.is_queued(ticket))
+            && self.waiters.poll(ticket, waker, wakeups).is_pending()
     }
 
     /// Withdraws a request for `n` permits, and passes on those that it had collected.
@@ -108,4 +115,44 @@ impl Permits {
         self.closed = true;
         self.waiters.serve_all(wakeups);
     }
+}
+
+impl AsMut<Permits> for Permits {
+    #[inline]
+    fn as_mut(&mut self) -> &mut Permits {
+        self
+    }
+}
+
+/// Takes `n` of the permits under `lock`, or waits for them, and passes the outcome to `then` in the same
+/// critical section. A ticket that is left must go to [`Permits::cancel`], with the same `n`.
+///
+/// A task that is out of budget joins the queue before it yields, so that the order stays that of arrival.
+#[inline]
+pub(super) fn poll_permits<S: AsMut<Permits>, R>(
+    cx: &mut Context<'_>,
+    reason: WaitReason,
+    lock: &Lock<S>,
+    n: usize,
+    ticket: &mut Option<Ticket>,
+    then: impl FnOnce(&mut S, Result<(), AcquireError>, &mut Wakeups) -> R,
+) -> Poll<R> {
+    let keep_place = |ticket: &mut Option<Ticket>, waker: &Waker| {
+        lock.with(|state, wakeups| state.as_mut().keep_place(n, ticket, waker, wakeups))
+    };
+    if !has_budget() && keep_place(ticket, cx.waker()) {
+        note_wait(reason);
+        return Poll::Pending;
+    }
+    let poll = poll_op(cx, reason, |cx| {
+        lock.with(|state, wakeups| {
+            let taken = state.as_mut().poll_take(n, ticket, cx.waker(), wakeups);
+            taken.map(|outcome| then(state, outcome, wakeups))
+        })
+    });
+    if poll.is_pending() && ticket.is_none() {
+        // Sysmon asked the task to yield just after the first check.
+        keep_place(ticket, cx.waker());
+    }
+    poll
 }

@@ -1,10 +1,10 @@
 //! A counting semaphore.
 
 use super::lock::Lock;
-use super::permits::{AcquireError, Permits, TryAcquireError};
+use super::permits::{AcquireError, Permits, TryAcquireError, poll_permits};
 use super::wait_queue::Ticket;
 use crate::wait::blocking_wait;
-use gmp_executor::{WaitReason, poll_op};
+use gmp_executor::WaitReason;
 use std::marker::PhantomPinned;
 use std::ops::Deref;
 use std::pin::Pin;
@@ -154,12 +154,7 @@ impl<G: Deref<Target: Gate>, R, F: Fn(Result<G, AcquireError>, u32) -> R> Future
         let this = self.project();
         let Request { gate, n, ticket } = this.request;
         let permits = &gate.as_ref().expect(SPENT).semaphore().permits;
-        let poll = poll_op(cx, *this.reason, |cx| {
-            permits.with(|permits, wakeups| permits.poll_take(*n as usize, ticket, cx.waker(), wakeups))
-        });
-        if poll.is_pending() && ticket.is_none() {
-            permits.with(|permits, wakeups| *ticket = permits.keep_place(*n as usize, cx.waker(), wakeups));
-        }
+        let poll = poll_permits(cx, *this.reason, permits, *n as usize, ticket, |_, taken, _| taken);
         poll.map(|taken| (this.finish)(taken.and(Ok(gate.take().expect(SPENT))), *n))
     }
 }

@@ -4,13 +4,13 @@ use super::error::{SendError, TryRecvError, TrySendError};
 use crate::sync::buffer::trim;
 use crate::sync::condition::until;
 use crate::sync::lock::{Lock, Wakeups};
-use crate::sync::permits::{Permits, TryAcquireError};
+use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
 use crate::sync::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
 use std::collections::VecDeque;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 pub(super) struct Chan<T> {
     pub(super) state: Lock<State<T>>,
@@ -26,6 +26,13 @@ pub(super) struct State<T> {
     pub(super) senders: usize,
     pub(super) weak_senders: usize,
     awaiting_close: WaitQueue<()>,
+}
+
+impl<T> AsMut<Permits> for State<T> {
+    #[inline]
+    fn as_mut(&mut self) -> &mut Permits {
+        &mut self.room
+    }
 }
 
 impl<T> State<T> {
@@ -220,23 +227,15 @@ impl<T> Request<'_, T> {
         cx: &mut Context<'_>,
         fill: impl FnOnce(&mut State<T>, &mut Wakeups),
     ) -> Poll<Result<(), SendError<()>>> {
-        let poll = poll_op(cx, WaitReason::ChanSend, |cx| {
-            self.chan.state.with(|state, wakeups| {
-                if ready!(state.room.poll_take(self.n, &mut self.ticket, cx.waker(), wakeups)).is_err() {
-                    // This request may have held the last of the room.
-                    state.wake_if_finished(self.chan.capacity, wakeups);
-                    return Poll::Ready(Err(SendError(())));
-                }
-                fill(state, wakeups);
-                Poll::Ready(Ok(()))
-            })
-        });
-        if poll.is_pending() && self.ticket.is_none() {
-            self.chan
-                .state
-                .with(|state, wakeups| self.ticket = state.room.keep_place(self.n, cx.waker(), wakeups));
-        }
-        poll
+        let Request { chan, n, ticket } = self;
+        poll_permits(cx, WaitReason::ChanSend, &chan.state, *n, ticket, |state, room, wakeups| {
+            match room {
+                Ok(()) => fill(state, wakeups),
+                // This request may have held the last of the room.
+                Err(_) => state.wake_if_finished(chan.capacity, wakeups),
+            }
+            room.map_err(|_| SendError(()))
+        })
     }
 
     #[cold]
