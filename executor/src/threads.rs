@@ -92,6 +92,7 @@ impl Sched {
             (Err(error), _) => {
                 roll.ms.remove(&m.id);
                 self.threads.ended.notify_all();
+                let error = io::Error::new(error.kind(), format!("the system refused a thread: {error}"));
                 return Err((m.receive_within(None).expect("posted above"), Some(error)));
             }
         }
@@ -189,10 +190,7 @@ impl Sched {
             m.resume_locked(g);
         } else if let Err((Order::Locked(g), refusal)) = self.start_thread(Order::Locked(g)) {
             self.unlock_m();
-            let explain = |error: io::Error| {
-                io::Error::new(error.kind(), format!("the system refused a thread: {error}"))
-            };
-            return Err((g, refusal.map_or_else(at_cap, explain)));
+            return Err((g, refusal.unwrap_or_else(at_cap)));
         }
         Ok(())
     }

@@ -41,10 +41,10 @@ async fn run<T: Send + 'static>(f: impl FnOnce() -> io::Result<T> + Send + 'stat
     spawn_blocking(f).await.map_err(job_lost)?
 }
 
+/// Programs match on the text that a runtime's shutdown causes, so that one is as tokio has it.
 #[cold]
 fn job_lost(cause: JoinError) -> io::Error {
-    let why = if cause.is_cancelled() { "the runtime is shutting down".into() } else { cause.to_string() };
-    io::Error::other(format!("background task failed: {why}"))
+    if cause.is_cancelled() { io::Error::other("background task failed") } else { io::Error::other(cause) }
 }
 
 /// Functions whose arguments are all paths.

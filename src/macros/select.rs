@@ -117,9 +117,8 @@ pub fn select<const BRANCHES: u32, T>(
 ) -> impl Future<Output = Option<T>> {
     poll_fn(move |cx| {
         // Out of budget, gmp's operations all look pending, and any other future would always win.
-        if !crate::task::coop::has_budget_remaining() {
-            cx.waker().wake_by_ref();
-            return Poll::Pending;
+        if !gmp_executor::has_budget() {
+            std::task::ready!(gmp_executor::poll_charge(cx)).refund();
         }
         for index in circle(&mut order, BRANCHES) {
             if live & (1 << index) != 0 {

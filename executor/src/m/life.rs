@@ -201,6 +201,8 @@ impl Worker {
                 g.fail(Failure::Cancelled);
                 break;
             }
+            // Sysmon may have asked this M's last G to yield, and nothing else would withdraw that.
+            self.m.clear_requests();
             g = match self.enter(local, None, g).left {
                 Left::Yielded(g) => {
                     std::thread::yield_now();
