@@ -19,7 +19,7 @@ pub trait Wait: IntoFuture + Sized {
     /// - A future hands its P to another thread, then blocks. Prefer `.await`, which costs no thread.
     /// - A future on a current-thread runtime runs the other tasks meanwhile, on top of its own stack.
     ///   If one of those calls `wait` too, that call must return first.
-    #[inline]
+    #[inline(always)]
     fn wait(self) -> Self::Output {
         gmp_executor::wait(std::pin::pin!(self.into_future()))
     }

@@ -190,7 +190,7 @@ impl Worker {
         let ready = &mut self.fifo().borrow_mut().ready;
         if admit_global || ready.is_empty() {
             let global = &self.sched.global;
-            global.take(global.len(), usize::MAX, |g| ready.push_back(g));
+            global.take(global.len(), |g| ready.push_back(g));
         }
         ready.pop_front()
     }

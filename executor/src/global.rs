@@ -1,17 +1,20 @@
-//! The global run queue: what overflows from rings, and what threads without a P make runnable.
+//! The global run queue. It has one part for each P, which takes what overflows from that P's ring,
+//! and a common part for what threads without a P make runnable. Any P may take from any part.
 
 use crate::g::Runnable;
-use crate::shim::{AtomicUsize, Ordering::Relaxed};
-use crossbeam_deque::{Injector, Steal};
+use crate::ring::CAPACITY;
+use crate::shim::{AtomicUsize, Injector, Ordering::Relaxed, Steal};
 use crossbeam_utils::CachePadded;
 
 /// Half a ring travels as one entry, so that it costs one shared write rather than 128.
+pub(crate) const BATCH: usize = CAPACITY / 2;
+
 enum Entry {
     One(Runnable),
-    /// Newest first.
     Many(Vec<Runnable>),
 }
 
+/// One part of the global queue.
 #[derive(Default)]
 pub(crate) struct Global {
     entries: Injector<Entry>,
@@ -33,28 +36,25 @@ impl Global {
         self.entries.push(Entry::One(g));
     }
 
-    pub(crate) fn push_many(&self, newest_first: Vec<Runnable>) {
-        self.len.fetch_add(newest_first.len(), Relaxed);
-        self.entries.push(Entry::Many(newest_first));
+    pub(crate) fn push_batch(&self, batch: Vec<Runnable>) {
+        debug_assert!((1..=BATCH).contains(&batch.len()));
+        self.len.fetch_add(batch.len(), Relaxed);
+        self.entries.push(Entry::Many(batch));
     }
 
     /// Passes Gs to `each`, oldest first: `share` of them if there are that many, and the rest of a
-    /// batch too, but never more than `room`. Returns how many.
-    pub(crate) fn take(&self, share: usize, room: usize, mut each: impl FnMut(Runnable)) -> usize {
+    /// batch too. Returns how many.
+    pub(crate) fn take(&self, share: usize, mut each: impl FnMut(Runnable)) -> usize {
         let mut taken = 0;
-        while taken < share.min(room) && !self.is_empty() {
+        while taken < share && !self.is_empty() {
             match self.entries.steal() {
                 Steal::Success(Entry::One(g)) => {
                     taken += 1;
                     each(g);
                 }
-                Steal::Success(Entry::Many(mut batch)) => {
-                    let count = batch.len().min(room - taken);
-                    taken += count;
-                    batch.drain(batch.len() - count..).rev().for_each(&mut each);
-                    if !batch.is_empty() {
-                        self.entries.push(Entry::Many(batch));
-                    }
+                Steal::Success(Entry::Many(batch)) => {
+                    taken += batch.len();
+                    batch.into_iter().for_each(&mut each);
                 }
                 Steal::Empty | Steal::Retry => {}
             }

@@ -1,13 +1,23 @@
 //! A P: a run queue, a timer heap, and the types that say who may use them.
+//!
+//! The queue is first in, first out, however long it gets:
+//!
+//! ```text
+//! runnext | ring | overflow: whole batches, the P's part of the global queue | spill: the next batch
+//! ```
+//!
+//! Go sheds the older half of a full ring to one queue for all. That starves some of a thousand busy
+//! connections, and moves Gs from core to core, away from their memory and their timers.
 
 use crate::g::{Header, Runnable};
-use crate::global::Global;
+use crate::global::{BATCH, Global};
 use crate::lease::{Lease, Ticket};
 use crate::m::M;
 use crate::ring::{CAPACITY, Ring};
-use crate::shim::{AtomicPtr, Mutex, Ordering::Relaxed, lock};
+use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
 use crossbeam_utils::CachePadded;
 use gmp_reactor::{TimerHeap, nanotime};
+use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -18,12 +28,31 @@ struct Private {
     lease: Lease,
     /// Only the holder uses this. It is atomic so that sysmon can see that something is stuck here.
     runnext: AtomicPtr<Header>,
+    backlog: UnsafeCell<Backlog>,
+    /// The length of the spill, which is empty only if the overflow is too.
+    spilled: AtomicUsize,
 }
+
+// SAFETY: only the P's one `Owner` reaches `backlog`, and the lease orders one owner after another.
+unsafe impl Sync for Private {}
+
+#[derive(Default)]
+struct Backlog {
+    spill: Vec<Runnable>,
+    /// How many Gs have gone ahead of the backlog since it last moved.
+    overtakers: usize,
+}
+
+/// The ring is topped up from the backlog when it is down to this.
+const LOW_WATER: usize = CAPACITY / 4;
+/// For each batch that the backlog advances, this many Gs may overtake it.
+const MAX_OVERTAKERS: usize = BATCH / 2;
 
 pub(crate) struct P {
     pub(crate) id: usize,
     private: CachePadded<Private>,
     ring: Ring<Header>,
+    overflow: Global,
     pub(crate) timers: Arc<TimerHeap>,
     m: Mutex<Option<Arc<M>>>,
     pub(crate) metrics: PMetrics,
@@ -100,15 +129,41 @@ impl PMetrics {
 
 impl P {
     pub(crate) fn create(id: usize, timers: Arc<TimerHeap>) -> Owner {
-        let private = Private { lease: Lease::new(), runnext: AtomicPtr::new(ptr::null_mut()) }.into();
+        let private = CachePadded::new(Private {
+            lease: Lease::new(),
+            runnext: AtomicPtr::new(ptr::null_mut()),
+            backlog: UnsafeCell::default(),
+            spilled: AtomicUsize::new(0),
+        });
+        let (ring, overflow) = (Ring::new(), Global::default());
         let metrics = PMetrics { busy_since: nanotime().into(), ..PMetrics::default() };
-        Owner(Arc::new(P { id, private, ring: Ring::new(), timers, m: Mutex::new(None), metrics }))
+        Owner(Arc::new(P { id, private, ring, overflow, timers, m: Mutex::new(None), metrics }))
     }
 
-    /// The Gs that a thief could take.
     #[inline]
     pub(crate) fn ring_len(&self) -> usize {
         self.ring.len()
+    }
+
+    #[inline]
+    fn spilled(&self) -> usize {
+        self.private.spilled.load(Relaxed)
+    }
+
+    /// The Gs that wait behind the ring.
+    pub(crate) fn backlog_len(&self) -> usize {
+        self.overflow.len() + self.spilled()
+    }
+
+    /// Whether a thief would find anything.
+    pub(crate) fn has_loot(&self) -> bool {
+        self.ring_len() > 0 || !self.overflow.is_empty()
+    }
+
+    /// Whether any G waits, runnext aside.
+    #[inline]
+    pub(crate) fn has_queued(&self) -> bool {
+        self.ring_len() > 0 || self.spilled() > 0
     }
 
     /// Tells one occupant of runnext from another. Zero if there is none.
@@ -119,7 +174,7 @@ impl P {
 
     #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        self.runnext_address() != 0 || self.ring_len() > 0
+        self.runnext_address() != 0 || self.has_queued()
     }
 
     pub(crate) fn ticket(&self) -> Ticket {
@@ -190,58 +245,121 @@ impl Owner {
         NonNull::new(old).map(|entry| unsafe { dequeued(entry) })
     }
 
-    /// Puts `g` at the back of the ring. A full ring first sheds its older half to `global`.
     #[inline]
-    pub(crate) fn push(&mut self, g: Runnable, global: &Global) {
+    fn backlog(&mut self) -> &mut Backlog {
+        // SAFETY: we are the owner, and are borrowed for as long.
+        unsafe { &mut *self.private.backlog.get() }
+    }
+
+    /// Gives `g` back if the ring is full.
+    #[inline]
+    fn push_to_ring(&mut self, g: Runnable) -> Option<Runnable> {
         // SAFETY: we are the owner.
-        while !unsafe { self.ring.push(g.as_ptr()) } {
-            self.shed(global);
+        (!unsafe { self.ring.push(g.as_ptr()) }).then_some(g)
+    }
+
+    /// Puts `g` at the back of the queue.
+    #[inline]
+    pub(crate) fn push(&mut self, g: Runnable) {
+        if let Some(g) = if self.spilled() == 0 { self.push_to_ring(g) } else { Some(g) } {
+            self.spill(g);
         }
     }
 
+    /// Like `push`, for a G that a timer, I/O or another thread has woken. A few of these may overtake
+    /// a backlog, so that a service stays responsive while it works through a million spawns.
+    #[inline]
+    pub(crate) fn push_promptly(&mut self, g: Runnable) {
+        if self.spilled() > 0 && self.backlog().overtakers < MAX_OVERTAKERS && self.ring_len() < CAPACITY {
+            self.backlog().overtakers += 1;
+            self.push_to_ring(g).into_iter().for_each(|g| self.spill(g));
+        } else {
+            self.push(g);
+        }
+    }
+
+    fn spill(&mut self, g: Runnable) {
+        if self.spilled() == BATCH {
+            let batch = std::mem::replace(&mut self.backlog().spill, Vec::with_capacity(BATCH));
+            self.overflow.push_batch(batch);
+        }
+        let spill = &mut self.backlog().spill;
+        spill.push(g);
+        let spilled = spill.len();
+        self.private.spilled.store(spilled, Relaxed);
+        if self.ring_len() <= LOW_WATER {
+            self.top_up();
+        }
+    }
+
+    /// Moves the oldest batch of the backlog into the ring, which has room for it.
     #[cold]
-    fn shed(&mut self, global: &Global) {
-        // SAFETY: we are the owner, and take all that is shed right here.
-        if let Some(half) = unsafe { self.ring.shed() } {
-            // SAFETY: `shed` took them out.
-            global.push_many(half.rev().map(|entry| unsafe { dequeued(entry) }).collect());
+    fn top_up(&mut self) {
+        // SAFETY: we are the owner.
+        let admit = |g: Runnable| assert!(unsafe { self.ring.push(g.as_ptr()) }, "the ring has room");
+        if self.overflow.take(1, admit) == 0 {
+            // SAFETY: as in `backlog`.
+            unsafe { &mut *self.private.backlog.get() }.spill.drain(..).for_each(admit);
+            self.private.spilled.store(0, Relaxed);
         }
+        self.backlog().overtakers = 0;
     }
 
+    /// Takes the oldest G in the ring. Behind an empty ring there may be a backlog: see `refill`.
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<Runnable> {
         // SAFETY: we are the owner.
         unsafe { self.ring.pop().map(|entry| dequeued(entry)) }
     }
 
-    /// Moves this P's share of the global queue into its ring, and returns how many Gs that was.
-    pub(crate) fn refill(&mut self, global: &Global, procs: usize) -> usize {
-        if global.is_empty() {
-            return 0;
+    /// Tops the ring up from the backlog, and takes this P's share of `global`. Returns whether that
+    /// has left Gs where others should be told of them.
+    pub(crate) fn refill(&mut self, global: &Global, procs: usize) -> bool {
+        let low = self.spilled() > 0 && self.ring_len() <= LOW_WATER;
+        if low {
+            self.top_up();
         }
-        // One G comes in even if others must leave for it, or a full ring would starve the queue.
-        let room = (CAPACITY - self.ring_len()).max(1);
-        global.take((global.len() / procs + 1).min(CAPACITY / 2), room, |g| self.push(g, global))
+        let share = || (global.len() / procs + 1).min(BATCH);
+        let taken = !global.is_empty() && global.take(share(), |g| self.push_promptly(g)) > 0;
+        (low || taken) && self.ring_len() > 1
     }
 
-    /// Takes half of `victim`'s ring, if ours is empty. Returns how many Gs that was.
+    /// If our queue is empty, takes half of `victim`'s ring, or else a batch of its overflow. Returns
+    /// how many Gs that was.
     pub(crate) fn steal_from(&mut self, victim: &P) -> usize {
-        if self.ring_len() > 0 {
+        if self.has_queued() {
             return 0;
         }
         // SAFETY: we are the owner, so the ring stays empty.
-        let count = unsafe { self.ring.steal_from(&victim.ring) };
+        let count = match unsafe { self.ring.steal_from(&victim.ring) } {
+            0 => victim.overflow.take(1, |g| self.push(g)),
+            count => count,
+        };
+        self.metrics.steals.add(count as u64);
+        count
+    }
+
+    /// Takes a batch from `victim` if its queue is much longer than ours. Returns how many Gs that was.
+    pub(crate) fn relieve(&mut self, victim: &P) -> usize {
+        let overflow = victim.overflow.len();
+        if overflow == 0 || overflow <= self.ring_len() + self.backlog_len() + BATCH {
+            return 0;
+        }
+        let count = victim.overflow.take(1, |g| self.push(g));
         self.metrics.steals.add(count as u64);
         count
     }
 
     /// Moves all of this P's Gs to `global`.
     pub(crate) fn drain(&mut self, global: &Global) {
-        if self.has_work() {
-            let mut all: Vec<_> =
-                self.swap_runnext(None).into_iter().chain(std::iter::from_fn(|| self.pop())).collect();
-            all.reverse();
-            global.push_many(all);
+        self.swap_runnext(None).into_iter().for_each(|g| global.push(g));
+        while self.has_queued() {
+            let batch: Vec<_> = std::iter::from_fn(|| self.pop()).take(BATCH).collect();
+            if !batch.is_empty() {
+                global.push_batch(batch);
+            } else if self.spilled() > 0 {
+                self.top_up();
+            }
         }
     }
 }

@@ -83,16 +83,6 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Takes the older half of a full ring, oldest first. None if a thief has made room.
-    ///
-    /// # Safety
-    /// The caller is the owner, and uses up the result before it pushes again.
-    pub(crate) unsafe fn shed(&self) -> Option<impl DoubleEndedIterator<Item = NonNull<T>>> {
-        let head = self.ends.tail.load(Relaxed).checked_sub(CAPACITY as u64)?;
-        let entry = |index| NonNull::new(self.slot(index).load(Relaxed)).expect("a full ring has no gaps");
-        self.claim(head, HALF).then(|| (head..head + HALF).map(entry))
-    }
-
     /// Moves half of `victim`'s entries, rounded up, into this ring. Returns how many.
     ///
     /// # Safety

@@ -208,7 +208,7 @@ impl Sched {
 
     /// How many Gs are in the global queue.
     pub fn global_len(&self) -> usize {
-        self.global.len()
+        self.global.len() + self.ps().map(|p| p.backlog_len()).sum::<usize>()
     }
 
     /// How many futures and goroutines have not ended.
@@ -253,7 +253,7 @@ impl Sched {
 
     /// Whether any G is queued where an idle P could get at it.
     pub(crate) fn has_work(&self) -> bool {
-        !self.global.is_empty() || self.ps().any(|p| p.ring_len() > 0)
+        !self.global.is_empty() || self.ps().any(|p| p.has_loot())
     }
 
     /// Starts a spinning M on an idle P, unless one spins already.

@@ -1,5 +1,6 @@
 //! The one source of atomics and locks for the scheduler's protocols, so that loom can run them.
 
+pub(crate) use crossbeam_deque::{Injector, Steal};
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
 

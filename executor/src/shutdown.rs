@@ -120,7 +120,7 @@ impl Sched {
     }
 
     pub(crate) fn dispose_of_queued(&self) {
-        while self.global.take(1, usize::MAX, |g| self.dispose(g)) > 0 {}
+        while self.global.take(1, |g| self.dispose(g)) > 0 {}
     }
 
     fn dispose(&self, g: Runnable) {

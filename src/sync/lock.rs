@@ -38,7 +38,7 @@ impl<T> Lock<T> {
     }
 
     /// Runs `f` under the lock, then wakes what `f` asked to have woken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T, &mut Wakeups) -> R) -> R {
         let mut wakeups = Wakeups::default();
         let result = f(&mut self.lock(), &mut wakeups);
@@ -103,7 +103,8 @@ impl<T> Drop for Guard<'_, T> {
 #[derive(Default)]
 pub(crate) struct Wakeups {
     first: Option<Waker>,
-    rest: Vec<Waker>,
+    #[expect(clippy::box_collection, reason = "one word to set up and test in every critical section")]
+    rest: Option<Box<Vec<Waker>>>,
     stale: Option<Waker>,
 }
 
@@ -112,8 +113,13 @@ impl Wakeups {
     pub(crate) fn wake(&mut self, waker: Waker) {
         match self.first {
             None => self.first = Some(waker),
-            Some(_) => self.rest.push(waker),
+            Some(_) => self.wake_another(waker),
         }
+    }
+
+    #[cold]
+    fn wake_another(&mut self, waker: Waker) {
+        self.rest.get_or_insert_default().push(waker);
     }
 
     /// Drops `waker` after the lock is released. From the second on they are woken, which is harmless.
@@ -151,20 +157,21 @@ impl Wakeups {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(self) {
-        match self.first {
-            Some(only) if self.rest.is_empty() => only.wake(),
-            Some(first) => wake_all(&mut std::iter::once(first).chain(self.rest)),
-            None => {}
+        match (self.first, self.rest) {
+            (first, Some(rest)) => wake_all(first, *rest),
+            (Some(only), None) => only.wake(),
+            (None, None) => {}
         }
     }
 }
 
 /// One waker that panics does not cost the others their wake-up.
-fn wake_all(wakers: &mut dyn Iterator<Item = Waker>) {
+#[cold]
+fn wake_all(first: Option<Waker>, rest: Vec<Waker>) {
     let mut panic = None;
-    for waker in wakers {
+    for waker in first.into_iter().chain(rest) {
         let outcome = std::panic::catch_unwind(|| waker.wake());
         panic = panic.or(outcome.err());
     }

@@ -18,7 +18,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::num::NonZeroU64;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
 /// Where a G was spawned.
@@ -68,10 +68,14 @@ pub(crate) struct Header {
     pub(crate) site: Site,
     /// When it last parked, on `Sched::coarse_now`.
     pub(crate) parked_at: AtomicU32,
+    /// Rule 4: the references that it holds to itself. Zero once it is complete.
+    own_refs: AtomicU16,
     /// The `WaitReason` of that park.
     pub(crate) reason: AtomicU8,
     pub(crate) kind: Kind,
 }
+
+const _: () = assert!(cfg!(gmp_loom) || size_of::<Header>() <= 64);
 
 /// The right to run a G (rule 1). It must be used up by parking, completing or cancelling the G.
 #[must_use]
@@ -188,7 +192,9 @@ impl Runnable {
     #[inline]
     pub(crate) fn complete(self, local: &Local) {
         self.count_end(local);
-        let completed = self.header().state.complete();
+        let own = self.header().own_refs.load(Relaxed);
+        self.header().own_refs.store(0, Relaxed);
+        let completed = self.header().state.complete(own);
         if completed == Completed::Done {
             return;
         }
@@ -255,7 +261,7 @@ impl GRef {
 impl Clone for GRef {
     #[inline]
     fn clone(&self) -> GRef {
-        self.header().state.add_ref();
+        self.header().state.add_refs(1);
         GRef(self.0)
     }
 }

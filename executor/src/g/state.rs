@@ -8,8 +8,10 @@
 //!    handle if `JOINABLE` was set at that moment, and is dropped by the runner if not.
 //! 3. While `JOINER` is clear, the join handle may write the joiner's waker. While it is set, all
 //!    may only read it. Whoever clears `JOINER`, or sets `COMPLETE` beside it, owns that waker.
-//! 4. A G that is not `COMPLETE` holds one reference to itself, so a queue needs none. The memory is
-//!    free when the count is zero, and still says `COMPLETE` then, which keeps walkers of the slab out.
+//! 4. A G that is not `COMPLETE` holds references to itself, at least one, so a queue needs none. Their
+//!    number belongs to the `Runnable`, which hands them to the wakers that the G clones while it runs.
+//!    The memory is free when the count is zero, and still says `COMPLETE` then, which keeps walkers of
+//!    the slab out.
 
 use crate::shim::{AtomicU64, Ordering::*};
 
@@ -27,6 +29,9 @@ const JOINABLE: u64 = 1 << 4;
 const JOINER: u64 = 1 << 5;
 /// One reference. 58 bits cannot be filled by leaking wakers, at one a nanosecond, in nine years.
 const REF: u64 = 1 << 6;
+
+/// How many references to itself a G takes at a time.
+pub(crate) const OWN_REFS: u16 = if cfg!(all(gmp_loom, test)) { 2 } else { 1 << 12 };
 
 pub(crate) struct State(AtomicU64);
 
@@ -57,7 +62,7 @@ pub(crate) enum Parked {
     Refused,
 }
 
-/// What is left for the runner to do. Unless `Done`, it still holds the G's own reference.
+/// What is left for the runner to do. Unless `Done`, it still holds one reference.
 #[must_use]
 #[derive(Debug, PartialEq)]
 pub(crate) enum Completed {
@@ -79,7 +84,7 @@ impl State {
     /// Publishes a new G, with its `Runnable` and its join handle, to walkers of the slab.
     #[inline]
     pub(crate) fn start(&self) {
-        self.0.store(ACTIVE | JOINABLE | (2 * REF), Release);
+        self.0.store(ACTIVE | JOINABLE | ((1 + u64::from(OWN_REFS)) * REF), Release);
     }
 
     #[inline]
@@ -135,11 +140,12 @@ impl State {
         }
     }
 
-    /// Publishes the output.
+    /// Publishes the output, and drops the G's `own` references.
     #[inline]
-    pub(crate) fn complete(&self) -> Completed {
+    pub(crate) fn complete(&self, own: u16) -> Completed {
         let only_held = |s: u64| s & (JOINABLE | JOINER) == JOINABLE;
-        let (Ok(old) | Err(old)) = self.update(|s| Some((s | COMPLETE) - if only_held(s) { REF } else { 0 }));
+        let dropped = |s: u64| (u64::from(own) - u64::from(!only_held(s))) * REF;
+        let (Ok(old) | Err(old)) = self.update(|s| Some((s | COMPLETE) - dropped(s)));
         if only_held(old) {
             Completed::Done
         } else if old & JOINER != 0 {
@@ -183,8 +189,8 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn add_ref(&self) {
-        self.0.fetch_add(REF, Relaxed);
+    pub(crate) fn add_refs(&self, count: u16) {
+        self.0.fetch_add(u64::from(count) * REF, Relaxed);
     }
 
     /// For a walker of the slab, which holds no reference yet.

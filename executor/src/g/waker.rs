@@ -1,10 +1,11 @@
 //! A G's `Waker`: a counted reference whose wake is goready.
 
-use super::state::Woke;
+use super::state::{OWN_REFS, Woke};
 use super::{GRef, Header, Runnable, contain, free};
 use crate::local::Local;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
@@ -42,6 +43,13 @@ pub(crate) fn wake_contained(waker: Waker, local: &Local) {
 }
 
 impl GRef {
+    /// Zero unless the caller is the G's own code, and so may change the number (rule 4). That saves
+    /// an atomic operation in nearly every clone of a waker, and in many drops.
+    #[inline]
+    fn own_refs_if_running(&self) -> u16 {
+        if Local::get().g.get() == Some(self.0) { self.header().own_refs.load(Relaxed) } else { 0 }
+    }
+
     #[inline]
     fn wake(self) -> Option<Runnable> {
         let g = self.into_ptr();
@@ -66,7 +74,16 @@ unsafe fn reference(data: *const ()) -> GRef {
 
 unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker keeps its reference.
-    ManuallyDrop::new(unsafe { reference(data) }).header().state.add_ref();
+    let g = ManuallyDrop::new(unsafe { reference(data) });
+    let header = g.header();
+    match g.own_refs_if_running() {
+        0 => header.state.add_refs(1),
+        1 => {
+            header.state.add_refs(OWN_REFS);
+            header.own_refs.store(OWN_REFS, Relaxed);
+        }
+        own => header.own_refs.store(own - 1, Relaxed),
+    }
     RawWaker::new(data, &VTABLE)
 }
 
@@ -91,5 +108,8 @@ unsafe fn wake_by_ref(data: *const ()) {
 
 unsafe fn release(data: *const ()) {
     // SAFETY: the waker gives up its reference.
-    drop(unsafe { reference(data) });
+    let g = unsafe { reference(data) };
+    if let own @ 1..u16::MAX = g.own_refs_if_running() {
+        ManuallyDrop::new(g).header().own_refs.store(own + 1, Relaxed);
+    }
 }

@@ -110,7 +110,7 @@ impl Sched {
             ms: ms.collect(),
             ps,
             has_sysmon: self.sysmon.is_some(),
-            global_len: self.global.len(),
+            global_len: self.global_len(),
             handoffs: self.events.handoffs.load(Relaxed),
             preemptions: self.events.preemptions.load(Relaxed),
             cap_hits: self.events.cap_hits.load(Relaxed),

@@ -64,11 +64,11 @@ impl Worker {
                 self.chain.set(self.chain.get() - 1);
                 return Some(g);
             }
-            if p.ring_len() == 0 {
+            if !p.has_queued() {
                 self.chain.set(CHAIN);
                 return Some(g);
             }
-            p.push(g, &self.sched.global);
+            p.push(g);
         }
         self.chain.set(CHAIN);
         p.pop()
@@ -76,7 +76,7 @@ impl Worker {
 
     /// Takes from the global queue, and calls for help if that leaves work to steal.
     pub(super) fn refill(&self, p: &mut Owner) {
-        if p.refill(&self.sched.global, self.sched.procs()) > 0 && p.ring_len() > 1 {
+        if p.refill(&self.sched.global, self.sched.procs()) {
             self.sched.wakep();
         }
     }
@@ -100,10 +100,14 @@ impl Worker {
             p = self.collect_events(p, !due && sched.idle.busy_ps() > 1)?;
         }
         sched.jitter();
-        Some(match self.pop(&mut p).or_else(|| self.steal(&mut p)) {
-            Some(g) => Found::Work(p, g),
-            None => Found::Nothing(p),
-        })
+        loop {
+            match self.pop(&mut p).or_else(|| self.steal(&mut p)) {
+                Some(g) => return Some(Found::Work(p, g)),
+                // Thieves have emptied the ring since it was topped up.
+                None if p.has_queued() => self.refill(&mut p),
+                None => return Some(Found::Nothing(p)),
+            }
+        }
     }
 
     /// Gives the global queue, timers and I/O their turn, however busy the P is.
@@ -114,6 +118,13 @@ impl Worker {
         if p.metrics.rounds.get().is_multiple_of(64) {
             p.metrics.account(nanotime());
             p.metrics.free_gs.store(self.cache.vacant() as u64, Relaxed);
+        }
+        // A P that never runs dry never steals, so one other is compared with it in each round.
+        if let Some(victim) = sched.p(fastrand(sched.procs() as u32) as usize)
+            && let count @ 1.. = p.relieve(victim)
+        {
+            sched.trace(p.id, || Happening::Steal { from: victim.id, count });
+            sched.wakep();
         }
         self.refill(&mut p);
         if !sched.idle.polling() && sched.idle.idle_ps() > 0 {
@@ -144,7 +155,7 @@ impl Worker {
             p = match (waker::wake_in_hand(waker), p) {
                 (Ok(None), p) => p,
                 (Ok(Some(g)), Some(mut p)) if self.can_queue(&g) => {
-                    p.push(g, &self.sched.global);
+                    p.push_promptly(g);
                     queued = true;
                     Some(p)
                 }

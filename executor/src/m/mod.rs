@@ -325,7 +325,7 @@ impl Worker {
         let Some(loan) = self.loan.take() else { return self.ready_without_p(g) };
         let ticket = loan.ticket;
         let Some(mut p) = loan.reclaim() else { return self.ready_without_p(g) };
-        let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g, &self.sched.global)).is_some();
+        let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g)).is_some();
         self.loan.set(Some(p.lend_again(ticket)));
         if displaced {
             self.sched.wakep();
@@ -349,7 +349,7 @@ impl Worker {
                 if p.ring_len() == 0 {
                     self.refill(p);
                 }
-                p.push(g, &self.sched.global);
+                p.push(g);
             }
             (None, Some(fifo)) => fifo.borrow_mut().yielded.push_back(g),
             (None, None) => self.sched.enqueue(g),

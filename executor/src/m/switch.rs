@@ -162,7 +162,7 @@ impl Worker {
     }
 
     /// On a goroutine's stack: ends its run, and takes the next G if the fast path has one.
-    #[inline]
+    #[inline(always)]
     fn end_run(&self) -> (Option<Owner>, Option<Runnable>) {
         let mut p = self.reclaim();
         let next = p.as_mut().and_then(|p| self.next_local(p));
@@ -182,7 +182,7 @@ impl Worker {
 }
 
 /// On a goroutine's stack, just after a switch to it.
-#[inline]
+#[inline(always)]
 fn arrive(Transfer { worker, mut p, left, next }: Transfer) -> (&'static Local, Runnable) {
     let (local, g) = (Local::get(), next.expect("the goroutine that was switched to"));
     // SAFETY: the worker is this thread's. It is set anew on every arrival, and cleared at the end.
@@ -212,13 +212,27 @@ pub(crate) unsafe fn gopark(local: &Local) {
     let left = if local.yielded.take() { Left::Yielded(g) } else { Left::Parked(g) };
     let (p, next) = worker.end_run();
     let to = worker.route(routine.own_thread_locals, next.as_ref());
-    let ours = (!routine.own_thread_locals).then(Local::new);
-    ours.iter().for_each(|ours| local.swap(ours));
+    let message = Transfer { worker: worker.into(), p, left, next };
     // SAFETY: `route` gives a context that we may resume, and ours is ours by rule 1.
-    let back =
-        unsafe { transfer(routine.context.get(), to, Transfer { worker: worker.into(), p, left, next }) };
-    let (local, _held_while_running) = arrive(back);
-    ours.iter().for_each(|ours| local.swap(ours));
+    unsafe {
+        if !routine.own_thread_locals {
+            return leave_shared_locals(local, routine.context.get(), to, message);
+        }
+        let _held_while_running = arrive(transfer(routine.context.get(), to, message));
+    }
+}
+
+/// The end of `gopark` for a goroutine that runs on its M's thread-locals, and so carries its `Local`.
+///
+/// # Safety
+/// That of `transfer`.
+#[inline(never)]
+unsafe fn leave_shared_locals(local: &Local, save: *mut Context, to: Context, message: Transfer) {
+    let ours = Local::new();
+    local.swap(&ours);
+    // SAFETY: the caller's.
+    let (local, _held_while_running) = arrive(unsafe { transfer(save, to, message) });
+    local.swap(&ours);
 }
 
 /// The base of every goroutine's stack. While one new goroutine follows another, they run right here,
