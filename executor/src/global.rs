@@ -3,7 +3,7 @@
 
 use crate::g::Runnable;
 use crate::ring::CAPACITY;
-use crate::shim::{AtomicUsize, Injector, Ordering::Relaxed, Steal};
+use crate::shim::{AtomicBool, AtomicUsize, Injector, Ordering::*, Steal, fence};
 use crossbeam_utils::CachePadded;
 
 /// Half a ring travels as one entry, so that it costs one shared write rather than 128.
@@ -20,6 +20,7 @@ pub(crate) struct Global {
     entries: Injector<Entry>,
     /// Gs, not entries. Raised before a push, so it is never too low.
     len: CachePadded<AtomicUsize>,
+    closed: AtomicBool,
 }
 
 impl Global {
@@ -40,6 +41,18 @@ impl Global {
         debug_assert!((1..=BATCH).contains(&batch.len()));
         self.len.fetch_add(batch.len(), Relaxed);
         self.entries.push(Entry::Many(batch));
+    }
+
+    /// The caller is about to empty the queue for the last time.
+    pub(crate) fn close(&self) {
+        self.closed.store(true, Relaxed);
+        fence(SeqCst); // Partner: the fence in `is_closed`. Either we see its G, or it sees our flag.
+    }
+
+    /// Call after a push. If true, nobody else may ever take that G.
+    pub(crate) fn is_closed(&self) -> bool {
+        fence(SeqCst); // Partner: the fence in `close`.
+        self.closed.load(Relaxed)
     }
 
     /// Passes Gs to `each`, oldest first: `share` of them if there are that many, and the rest of a

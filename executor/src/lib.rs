@@ -37,6 +37,8 @@ pub mod inspect;
 mod jobs;
 mod lease;
 mod local;
+#[cfg(all(gmp_loom, test))]
+mod loom_models;
 mod m;
 mod p;
 mod pinned;

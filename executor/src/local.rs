@@ -33,6 +33,8 @@ pub(crate) struct Local {
     worker: Cell<Option<NonNull<Worker>>>,
     /// The G whose code this is.
     pub(crate) g: Cell<Option<NonNull<Header>>>,
+    /// The goroutine whose stack this is. `g` differs while that runs the tasks of a `LocalSet`.
+    pub(crate) goroutine: Cell<Option<NonNull<Header>>>,
     /// The runtime from `enter`, which outranks the worker's. An `Arc` taken apart, so that this
     /// thread-local needs no destructor.
     entered: Cell<Option<NonNull<Sched>>>,
@@ -56,6 +58,7 @@ impl Local {
         Local {
             worker: Cell::new(None),
             g: Cell::new(None),
+            goroutine: Cell::new(None),
             entered: Cell::new(None),
             set: Cell::new(None),
             rng: Cell::new(0),
@@ -73,7 +76,10 @@ impl Local {
     /// be on another M by then. This is opaque to the compiler so that it cannot keep the address.
     #[inline(never)]
     pub(crate) fn get() -> &'static Local {
+        #[cfg(not(all(gmp_loom, test)))]
         thread_local!(static LOCAL: Local = const { Local::new() });
+        #[cfg(all(gmp_loom, test))]
+        loom::thread_local!(static LOCAL: Local = Local::new());
         // SAFETY: the asm is empty. `Local` has no destructor and is not `Sync`, so the reference
         // stays with a thread or goroutine that it is valid for.
         unsafe {
@@ -129,6 +135,7 @@ impl Local {
     /// Exchanges all that describes the running code, for a switch that keeps the thread-locals.
     pub(crate) fn swap(&self, other: &Local) {
         self.g.swap(&other.g);
+        self.goroutine.swap(&other.goroutine);
         self.entered.swap(&other.entered);
         self.set.swap(&other.set);
         self.depth.swap(&other.depth);

@@ -365,6 +365,16 @@ impl Owner {
 }
 
 impl Loan {
+    /// Puts `g` in runnext, and returns whether that has moved a G to where thieves look. Gives `g`
+    /// back if sysmon has seized the P.
+    #[inline]
+    pub(crate) fn put_next(self, g: Runnable) -> Result<(Loan, bool), Runnable> {
+        let ticket = self.ticket;
+        let Some(mut p) = self.reclaim() else { return Err(g) };
+        let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g)).is_some();
+        Ok((p.lend_again(ticket), displaced))
+    }
+
     /// None if sysmon has seized the P.
     #[inline]
     pub(crate) fn reclaim(self) -> Option<Owner> {

@@ -127,7 +127,7 @@ impl Pinned {
         let restore = (self.enter(), local.set_mode(Mode::Confined, true), OuterBudget::save(local));
         let mut yielded = Vec::new();
         for g in std::iter::from_fn(|| inbox.pop()).take(BATCH) {
-            yielded.extend(g.run(local, now));
+            yielded.extend(g.run(local, now, || {}));
             if local.worker().is_some_and(|worker| worker.m.must_yield()) {
                 break;
             }

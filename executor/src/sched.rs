@@ -15,7 +15,7 @@ use crate::sysmon::Sysmon;
 use crate::threads::Threads;
 use gmp_reactor::{Clock, Netpoller, TimerHeap, nanotime};
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Instant;
@@ -53,8 +53,8 @@ pub struct Sched {
     pub(crate) seat: Seat,
     pub(crate) events: Events,
     pub(crate) recorder: Recorder,
-    /// Shutdown has emptied the queues for the last time.
-    pub(crate) drained: AtomicBool,
+    /// Shutdown has brought every P home, and nobody is in the netpoller.
+    pub(crate) ending: AtomicBool,
     has_goroutines: AtomicBool,
     doing_chores: AtomicBool,
 }
@@ -98,7 +98,7 @@ impl Sched {
             seat: Seat::default(),
             events: Events::default(),
             recorder: Recorder::default(),
-            drained: false.into(),
+            ending: false.into(),
             has_goroutines: false.into(),
             doing_chores: false.into(),
             config,
@@ -245,8 +245,7 @@ impl Sched {
 
     pub(crate) fn enqueue(&self, g: Runnable) {
         self.global.push(g);
-        fence(SeqCst); // Partner: the fence in `teardown`. Either it sees our G, or we see its flag.
-        if self.drained.load(Relaxed) {
+        if self.global.is_closed() {
             self.dispose_of_queued();
         }
     }

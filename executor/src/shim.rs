@@ -1,8 +1,13 @@
 //! The one source of atomics and locks for the scheduler's protocols, so that loom can run them.
 
-pub(crate) use crossbeam_deque::{Injector, Steal};
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
-pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
+#[cfg(all(gmp_loom, test))]
+pub(crate) use {crate::loom_models::Injector, loom::sync as imp};
+#[cfg(not(all(gmp_loom, test)))]
+pub(crate) use {crossbeam_deque::Injector, std::sync as imp};
+
+pub(crate) use crossbeam_deque::Steal;
+pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
+pub(crate) use imp::{Condvar, Mutex, MutexGuard};
 
 /// Locks `mutex`. User code never runs under the scheduler's locks, so poison means nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

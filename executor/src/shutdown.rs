@@ -18,7 +18,7 @@ use crate::shim::{lock, wait_on};
 use crossbeam_utils::Backoff;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering::*, fence};
+use std::sync::atomic::Ordering::*;
 use std::time::{Duration, Instant};
 
 /// How long shutdown waits for Gs that are still running.
@@ -103,16 +103,25 @@ impl Sched {
         }
         // Nobody is parked on a P any more.
         self.ps().for_each(|p| p.metrics.set_idle(false, gmp_reactor::nanotime()));
+        self.ending.store(true, Release);
         let running = std::cell::RefCell::new(HashSet::new());
         let drain = || {
             self.dispose_of_queued();
             running.replace(self.threads.ms().iter().filter_map(|m| m.curg()).map(|g| g.id).collect());
         };
         cancel_all(&self.slab, |g| self.dispose(g), drain, |g| running.borrow().contains(&g.id().get()));
-        self.drained.store(true, Relaxed);
-        fence(SeqCst); // Partner: the fence in `enqueue`.
+        self.global.close();
         self.dispose_of_queued();
+        self.fail_waits();
+    }
 
+    /// Whether step 2 is over.
+    pub(crate) fn is_ending(&self) -> bool {
+        self.ending.load(Acquire)
+    }
+
+    /// Step 4. A destructor that waits in step 3 brings it forward, since nobody polls any more.
+    pub(crate) fn fail_waits(&self) {
         let mut ready = Vec::new();
         self.ps().for_each(|p| p.timers.shutdown(&mut ready));
         self.poller.shutdown(&mut ready);

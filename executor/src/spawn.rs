@@ -34,7 +34,7 @@ where
     let local = Local::get();
     let sched = sched.or_else(|| local.sched())?;
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { sched.create(local, Kind::Job, site, (), Call(Some(f))) };
+    let (g, join) = unsafe { sched.create(local, Kind::Job, site, (), Call::new(f)) };
     if sched.idle.closed() {
         g.fail(Failure::Cancelled)
     } else {
@@ -57,7 +57,7 @@ where
         return Some(sched.go_with(GoOptions::default(), f, site).unwrap_or_else(failed));
     }
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { sched.create(local, Kind::Goroutine, site, Routine::new(), Call(Some(f))) };
+    let (g, join) = unsafe { sched.create(local, Kind::Goroutine, site, Routine::new(), Call::new(f)) };
     sched.submit(local, g);
     Some(join)
 }
@@ -80,7 +80,7 @@ impl Sched {
         let (local, kind, stack) = (Local::get(), options.kind(), Stack::new(options.stack())?);
         // SAFETY: the closure and its output are `Send` and `'static`.
         let (g, join) =
-            unsafe { self.create(local, kind, site, Routine::with(options, stack), Call(Some(f))) };
+            unsafe { self.create(local, kind, site, Routine::with(options, stack), Call::new(f)) };
         if kind == Kind::Goroutine || self.idle.closed() {
             self.submit(local, g);
         } else if let Err((g, error)) = self.lock_m(g) {

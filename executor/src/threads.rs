@@ -2,10 +2,11 @@
 
 use crate::g::Runnable;
 use crate::g::slab::Slab;
+use crate::local::{Local, Mode};
 use crate::m::{Errand, M, Order, Worker};
 use crate::sched::Sched;
 use crate::shim::{Condvar, Mutex, lock};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -26,6 +27,8 @@ pub(crate) struct Roll {
     locked: usize,
     /// Threads that are past their last user code. Each is joined by the next to end, or by shutdown.
     pub(crate) to_join: Vec<JoinHandle<()>>,
+    /// Ms whose threads were parked for good before their handles got here. Those cannot be joined.
+    stayed: BTreeSet<u64>,
     /// From sysmon's start to the end of its teardown.
     pub(crate) sysmon_alive: bool,
     pub(crate) sysmon: Option<JoinHandle<()>>,
@@ -77,6 +80,8 @@ impl Sched {
         }
         let mut builder = thread::Builder::new();
         crate::g::contain(|| {
+            // The caller may be a goroutine in the middle of a switch, which must not park.
+            let _mode = Local::get().set_mode(Mode::Thread, false);
             let name = (self.config.thread_name)().replace('\0', " ");
             builder = thread::Builder::new().name(name);
         });
@@ -88,7 +93,7 @@ impl Sched {
         let roll = &mut *lock(&self.threads.roll);
         match (spawned, roll.ms.get_mut(&m.id)) {
             (Ok(handle), Some(thread)) => thread.handle = Some(handle),
-            (Ok(handle), None) => roll.to_join.push(handle),
+            (Ok(handle), None) => roll.to_join.extend((!roll.stayed.remove(&m.id)).then_some(handle)),
             (Err(error), _) => {
                 roll.ms.remove(&m.id);
                 self.threads.ended.notify_all();
@@ -125,6 +130,7 @@ impl Sched {
             if exits {
                 std::mem::replace(&mut roll.to_join, handle.into_iter().collect())
             } else {
+                roll.stayed.extend(handle.is_none().then_some(m.id));
                 Vec::new()
             }
         };
@@ -154,7 +160,11 @@ impl Sched {
                 None if refusal.is_none() && self.threads.count() < self.config.max_threads => {
                     self.retry_errands()
                 }
-                None => self.starve(),
+                None => {
+                    // The M in the netpoller may be the only one that is free.
+                    self.poller.interrupt();
+                    self.starve()
+                }
             },
         }
     }

@@ -2,12 +2,14 @@
 
 use crate::config::Flavor;
 use crate::coop::BUDGET;
-use crate::g::waker;
+use crate::g::routine::Routine;
+use crate::g::{Header, waker};
 use crate::local::{Local, Mode, ModeGuard};
 use crate::m::switch::gopark;
 use crate::sched::Sched;
 use crate::shim::{Condvar, Mutex, lock, wait_on};
 use std::pin::Pin;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
@@ -98,11 +100,45 @@ impl Drop for OuterBudget {
     }
 }
 
+/// Lets a task of a `LocalSet` act as the goroutine that polls the set, which can park.
+struct Host {
+    guest: Option<NonNull<Header>>,
+    guest_yielded: bool,
+    _mode: ModeGuard,
+}
+
+impl Host {
+    fn of_local_set(local: &Local) -> Option<Host> {
+        let g = local.goroutine.get().filter(|_| local.mode.get() == Mode::Confined)?;
+        // SAFETY: a goroutine outlives its own frames. Only with its own thread-locals can it take the set along.
+        unsafe { Routine::of(g) }.own_thread_locals.then(|| Host {
+            guest: local.g.replace(Some(g)),
+            guest_yielded: local.yielded.take(),
+            _mode: local.set_mode(Mode::Goroutine, true),
+        })
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let local = Local::get();
+        let host = local.g.replace(self.guest).expect("set by `of_local_set`");
+        local.yielded.set(self.guest_yielded);
+        // SAFETY: as above. The wake stands in for any that was meant for the set, and that a park has used up.
+        unsafe { waker::borrow(host) }.wake_by_ref();
+    }
+}
+
 #[inline(never)]
 fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) -> F::Output {
     if let Some(worker) = local.worker().filter(|worker| worker.fifo.is_some()) {
-        // No other thread can stand in for this one, so it runs the other tasks meanwhile.
-        return worker.drive(local, future);
+        // No other thread can stand in for this one, so it must get the other tasks run meanwhile.
+        if !worker.on_goroutine.get() {
+            return worker.drive(local, future);
+        }
+        if let Some(_host) = Host::of_local_set(local) {
+            return wait(future);
+        }
     }
     let parker = Arc::new(Parker::default());
     let waker = Waker::from(parker.clone());
@@ -116,6 +152,7 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
             worker.give_up_p();
             worker.m.forgive();
         }
+        local.sched().filter(|sched| sched.is_ending()).map(Sched::arc).inspect(|sched| sched.fail_waits());
         let mut state = lock(&parker.state);
         while !std::mem::take(&mut state.woken) {
             state.asleep = true;

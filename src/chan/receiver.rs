@@ -19,7 +19,8 @@ pub struct Receiver<T> {
 impl<T> Receiver<T> {
     /// Waits for the next value. Fails if the channel is closed and empty.
     ///
-    /// Safe to cancel: a value that was handed to a dropped future is the next to be received.
+    /// Safe to cancel: a value that was handed to a dropped future is the next to be received. Only if
+    /// other receives were under way meanwhile can it thus arrive after a later one.
     #[inline]
     pub fn recv(&self) -> RecvFuture<'_, T> {
         RecvFuture { chan: &self.chan, ticket: None }

@@ -9,7 +9,7 @@ use crate::sync::Notify;
 use crate::sync::lock::Lock;
 use crate::time::Instant;
 use std::collections::BTreeMap;
-use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -76,21 +76,21 @@ impl Node {
         let now = Instant::now();
         let (mut to_visit, mut ended) = (vec![self.clone()], Vec::new());
         while let Some(node) = to_visit.pop() {
-            let mut children = node.children.lock();
-            if node.state.load(Ordering::Relaxed) != LIVE {
-                continue;
+            let children = node.children.lock();
+            // Also below a node that has ended: whoever did that may not have got to them yet.
+            to_visit.extend(children.live.values().filter_map(Weak::upgrade));
+            if node.state.load(Ordering::Relaxed) == LIVE {
+                let expired = node.deadline.is_some_and(|at| at <= now);
+                node.state.store(if expired { EXPIRED } else { CANCELLED }, Ordering::Release);
+                ended.push(node.clone());
             }
-            let expired = node.deadline.is_some_and(|at| at <= now);
-            node.state.store(if expired { EXPIRED } else { CANCELLED }, Ordering::Release);
-            let live = mem::take(&mut children.live);
-            drop(children);
-            to_visit.extend(live.values().filter_map(Weak::upgrade));
-            ended.push(node);
         }
-        // Only now, so that whoever wakes finds the whole subtree ended.
-        for node in ended {
-            node.ended.notify_waiters();
-        }
+        // Only now, so that whoever wakes finds the whole subtree ended. A panicking waker strands nobody.
+        let panics = ended.iter().filter_map(|node| {
+            node.children.lock().live.clear();
+            catch_unwind(AssertUnwindSafe(|| node.ended.notify_waiters())).err()
+        });
+        panics.reduce(|first, _| first).into_iter().for_each(|payload| resume_unwind(payload));
     }
 }
 

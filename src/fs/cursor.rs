@@ -8,6 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
+use gmp_executor::unconstrained;
+
 use super::{job_lost, slurp};
 use crate::io::ReadBuf;
 use crate::task::{JoinHandle, spawn_blocking};
@@ -141,6 +143,10 @@ impl Cursor {
             buffer.clear();
             Outcome::Wrote(result)
         });
+        if self.job.as_ref().is_some_and(JoinHandle::is_finished) {
+            // A runtime that is shutting down refuses the job on the spot.
+            ready!(unconstrained(|| self.poll_flush(cx)))?;
+        }
         Poll::Ready(Ok(accepted))
     }
 

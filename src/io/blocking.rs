@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use gmp_executor::unconstrained;
+
 use super::ReadBuf;
 use crate::task::{JoinHandle, spawn_blocking};
 
@@ -102,6 +104,10 @@ impl<T: Write + Send + 'static> Blocking<T> {
         if taken > 0 {
             self.start(|io, buf| io.write_all(buf));
             self.unflushed = true;
+        }
+        if self.job.as_ref().is_some_and(JoinHandle::is_finished) {
+            // A runtime that is shutting down refuses the job on the spot.
+            ready!(unconstrained(|| self.poll_idle(cx).map_ok(drop)))?;
         }
         Poll::Ready(Ok(taken))
     }

@@ -150,7 +150,7 @@ impl<'a> ReadBuf<'a> {
     #[inline]
     #[track_caller]
     pub fn set_filled(&mut self, n: usize) {
-        assert!(n <= self.initialized, "filled must not become larger than initialized");
+        assert!(n <= self.initialized, "more bytes are said to be filled than are initialized");
         self.filled = n;
     }
 

@@ -175,7 +175,7 @@ impl Builder {
         self
     }
 
-    /// Calls `f` last on each thread.
+    /// Calls `f` last on each thread that ends.
     pub fn on_thread_stop<F: Fn() + Send + Sync + 'static>(&mut self, f: F) -> &mut Self {
         self.config.on_thread_stop = Some(Arc::new(f));
         self
@@ -220,7 +220,8 @@ impl Builder {
     /// Whether a [`Stall`] comes with its thread's backtrace, as with `GMP_DEBUG=stallstacks=1`. Taking
     /// one does not interrupt the call that the thread is in.
     ///
-    /// It has an effect only on x86-64 Linux, with the `backtrace` feature.
+    /// It has an effect only on x86-64 Linux, with the `backtrace` feature. Leave it off in a program that
+    /// unloads libraries (`dlclose`): their unwind tables are read without the loader's lock.
     pub fn stall_backtraces(&mut self, enabled: bool) -> &mut Self {
         self.reports.stall_backtraces = Some(enabled);
         self

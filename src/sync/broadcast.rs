@@ -148,8 +148,11 @@ impl<T> Sender<T> {
     /// Creates a [`channel`] that has no receiver yet.
     #[track_caller]
     pub fn new(capacity: usize) -> Self {
-        assert!(capacity > 0, "broadcast channel capacity cannot be zero");
-        assert!(capacity <= usize::MAX / 2, "broadcast channel capacity exceeded `usize::MAX / 2`");
+        assert!(capacity > 0, "a broadcast channel needs a capacity of at least 1");
+        assert!(
+            capacity <= usize::MAX / 2,
+            "the capacity of a broadcast channel is at most `usize::MAX / 2`"
+        );
         let state = State {
             buffer: VecDeque::new(),
             capacity: capacity.next_power_of_two(),

@@ -93,7 +93,7 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for Mutex<T> {
 
 guard! {
     /// Holds a [`Mutex`] until it is dropped.
-    #[must_use = "if unused the Mutex will immediately unlock"]
+    #[must_use = "the lock is held only until this is dropped"]
     MutexGuard<'a, T>(&'a Mutex<T>, *mut T);
     Send if [T: Send], Sync if [T: Send + Sync]
 }
@@ -134,7 +134,7 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
 
 guard! {
     /// A [`MutexGuard`] narrowed to a part of the value.
-    #[must_use = "if unused the Mutex will immediately unlock"]
+    #[must_use = "the lock is held only until this is dropped"]
     MappedMutexGuard<'a, T>(&'a Semaphore, *mut T);
     Send if [T: Send], Sync if [T: Sync]
 }
@@ -145,7 +145,7 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
 
 guard! {
     /// An [`OwnedMutexGuard`] narrowed to a part of the value.
-    #[must_use = "if unused the Mutex will immediately unlock"]
+    #[must_use = "the lock is held only until this is dropped"]
     OwnedMappedMutexGuard<T, U = T>(Arc<Mutex<T>>, *mut U);
     Send if [T: Send, U: Send], Sync if [T: Send + Sync, U: Send + Sync]
 }

@@ -70,8 +70,8 @@ impl Permits {
         }
     }
 
-    /// Queues a request that may not complete yet, so that nobody overtakes it. Returns whether it lacks
-    /// permits, and so will be woken when they come.
+    /// For a request that may not complete yet: queues it if it lacks permits, and returns whether so.
+    /// It takes none that would complete it, since its task might never poll it again.
     #[cold]
     fn keep_place(
         &mut self,
@@ -80,13 +80,8 @@ impl Permits {
         waker: &Waker,
         wakeups: &mut Wakeups,
     ) -> bool {
-        if ticket.is_none() && n > 0 && !self.closed {
-            *ticket = Some(self.waiters.push(waker, n));
-            let free = std::mem::take(&mut self.free);
-            self.give(free, wakeups);
-        }
-        ticket.as_ref().is_some_and(|ticket| self.waiters.is_queued(ticket))
-            && self.waiters.poll(ticket, waker, wakeups).is_pending()
+        let lacks = ticket.as_ref().map_or(n > self.free, |ticket| self.waiters.is_queued(ticket));
+        lacks && !self.closed && self.poll_take(n, ticket, waker, wakeups).is_pending()
     }
 
     /// Withdraws a request for `n` permits, and passes on those that it had collected.
@@ -127,7 +122,7 @@ impl AsMut<Permits> for Permits {
 /// Takes `n` of the permits under `lock`, or waits for them, and passes the outcome to `then` in the same
 /// critical section. A ticket that is left must go to [`Permits::cancel`], with the same `n`.
 ///
-/// A task that is out of budget joins the queue before it yields, so that the order stays that of arrival.
+/// A task that must wait joins the queue even if it is out of budget, so that the order stays that of arrival.
 #[inline]
 pub(super) fn poll_permits<S: AsMut<Permits>, R>(
     cx: &mut Context<'_>,

@@ -128,7 +128,7 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
 
 guard! {
     /// Holds shared access to a [`RwLock`] until it is dropped.
-    #[must_use = "if unused the RwLock will immediately unlock"]
+    #[must_use = "the lock is held only until this is dropped"]
     RwLockReadGuard<'a, T>(&'a Semaphore, *const T);
     Send if [T: Sync], Sync if [T: Send + Sync]
 }
@@ -166,7 +166,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
 
 guard! {
     /// Holds sole access to a [`RwLock`] until it is dropped.
-    #[must_use = "if unused the RwLock will immediately unlock"]
+    #[must_use = "the lock is held only until this is dropped"]
     RwLockWriteGuard<'a, T>(&'a Semaphore, *mut T);
     Send if [T: Send + Sync], Sync if [T: Send + Sync]
 }

@@ -251,7 +251,7 @@ macro_rules! permit {
             #[track_caller]
             pub fn merge(&mut self, mut other: Self) {
                 let same = ptr::eq::<Semaphore>(&*self.semaphore, &*other.semaphore);
-                assert!(same, "merging permits from different semaphore instances");
+                assert!(same, "permits of two different semaphores cannot be merged");
                 self.permits = self.permits.checked_add(other.permits).expect("number of permits overflowed");
                 other.permits = 0;
             }

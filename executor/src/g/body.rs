@@ -8,7 +8,7 @@ use super::join::Join;
 use super::slab::{self, Slot};
 use super::state::OWN_REFS;
 use super::{Failure, Header, Kind, Runnable, Site, contain, waker};
-use std::marker::PhantomData;
+use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -190,16 +190,24 @@ impl<X, F: Future> Body<X, F> {
     }
 }
 
-/// A closure as a body: the first poll calls it.
-pub(crate) struct Call<F>(pub(crate) Option<F>);
+/// A closure as a body: the first poll calls it. It is not `Unpin`, so that `poll` does not claim sole
+/// access to it: the poll of an abandoned goroutine never returns, yet its stage is overwritten.
+pub(crate) struct Call<F>(Option<F>, PhantomPinned);
 
-impl<F> Unpin for Call<F> {}
+impl<F> Call<F> {
+    #[inline]
+    pub(crate) fn new(f: F) -> Call<F> {
+        Call(Some(f), PhantomPinned)
+    }
+}
 
 impl<T, F: FnOnce() -> T> Future for Call<F> {
     type Output = T;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
-        Poll::Ready(self.0.take().expect("a G is not polled after its end")())
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        // SAFETY: nothing ever pins the closure itself.
+        let f = unsafe { self.get_unchecked_mut() }.0.take();
+        Poll::Ready(f.expect("a G is not polled after its end")())
     }
 }

@@ -134,7 +134,7 @@ impl Runnable {
 
     /// Polls a future or calls a job, in `local`'s current mode. Returns the G if it must run again.
     #[inline]
-    pub(crate) fn run(self, local: &Local, now: u32) -> Option<Runnable> {
+    pub(crate) fn run(self, local: &Local, now: u32, before_park: impl FnOnce()) -> Option<Runnable> {
         if self.header().state.begin() == Begin::Cancel {
             self.fail(Failure::Cancelled);
             return None;
@@ -147,6 +147,7 @@ impl Runnable {
             None
         } else {
             self.note_park(local.reason.take(), now);
+            before_park();
             if local.yielded.get() { Some(self) } else { self.park() }
         };
         local.g.set(outer);

@@ -137,7 +137,11 @@ impl Runnable {
         let Some(routine) = self.routine() else { return };
         // SAFETY: rule 1.
         match unsafe { (*routine.stack.get()).take() } {
-            Some(stack) if routine.started.get() => stack.abandon(),
+            Some(stack) if routine.started.get() => {
+                // Its frames borrow its waker, and may have lent that to a thread.
+                self.header().state.add_refs(1);
+                stack.abandon()
+            }
             unused => drop(unused),
         }
     }

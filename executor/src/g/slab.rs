@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{self, Arc, Weak};
 
 const LINE: usize = 64;
 const CLASSES: usize = 32;
@@ -189,7 +189,10 @@ pub(crate) struct Slab {
 }
 
 /// Every slab that is not closed, by id, so that a dump can find all Gs.
-static OPEN: Mutex<BTreeMap<NonZeroU64, Weak<Slab>>> = Mutex::new(BTreeMap::new());
+fn open() -> sync::MutexGuard<'static, BTreeMap<NonZeroU64, Weak<Slab>>> {
+    static OPEN: sync::Mutex<BTreeMap<NonZeroU64, Weak<Slab>>> = sync::Mutex::new(BTreeMap::new());
+    OPEN.lock().unwrap_or_else(sync::PoisonError::into_inner)
+}
 
 /// Takes `count` ids, and returns the first.
 fn reserve_ids(count: u64) -> u64 {
@@ -208,12 +211,12 @@ impl Slab {
             surplus_since: u64::MAX.into(),
             tasks: 0.into(),
         });
-        lock(&OPEN).insert(id, Arc::downgrade(&slab));
+        open().insert(id, Arc::downgrade(&slab));
         slab
     }
 
     pub(crate) fn all() -> Vec<Arc<Slab>> {
-        lock(&OPEN).values().filter_map(Weak::upgrade).collect()
+        open().values().filter_map(Weak::upgrade).collect()
     }
 
     pub(crate) fn home(&self) -> Option<Arc<dyn Home>> {
@@ -314,7 +317,7 @@ impl Slab {
 
     /// Lets the slab free itself once the last handle or waker of its Gs is gone.
     pub(crate) fn close(self: &Arc<Self>) {
-        lock(&OPEN).remove(&self.id);
+        open().remove(&self.id);
         lock(&self.store).closed = true;
         self.take_back(0, List::default());
     }

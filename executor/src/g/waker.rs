@@ -109,7 +109,8 @@ unsafe fn wake_by_ref(data: *const ()) {
 unsafe fn release(data: *const ()) {
     // SAFETY: the waker gives up its reference.
     let g = unsafe { reference(data) };
-    if let own @ 1..u16::MAX = g.own_refs_if_running() {
+    let own = g.own_refs_if_running();
+    if own != 0 && own < u16::MAX {
         ManuallyDrop::new(g).header().own_refs.store(own + 1, Relaxed);
     }
 }

@@ -25,26 +25,28 @@ impl Worker {
         let mut next = None;
         loop {
             let (held, g) = match next.or_else(|| self.next_local(&mut p)) {
-                Some(g) if !self.m.spinning.get() => (p, g),
-                Some(g) => self.found(p, g),
+                Some(g) => (p, g),
                 None => match self.find(p)? {
-                    Found::Work(p, g) => self.found(p, g),
+                    Found::Work(p, g) => (p, g),
                     Found::Nothing(p) => return Some(p),
                 },
             };
+            self.stop_spinning();
             let after;
             (after, next) = self.execute(local, Some(held), g);
             p = after?;
         }
     }
 
-    fn found(&self, p: Owner, g: Runnable) -> (Owner, Runnable) {
-        if self.m.spinning.take() {
+    /// Comes before any user code: nobody may count on a spinner that is held up there.
+    #[inline]
+    pub(super) fn stop_spinning(&self) {
+        if self.m.spinning.get() {
+            self.m.spinning.set(false);
             self.sched.idle.stop_spinning();
             // Producers have skipped their wakes for our sake, so pass the search on if there is more.
             self.sched.wakep_if_work();
         }
-        (p, g)
     }
 
     /// The fast path: the P's own queue, unless it is time to look up from that.

@@ -32,9 +32,17 @@ impl Worker {
         let (sched, m) = (self.sched.clone(), self.m.clone());
         m.claim_thread();
         let afterwards = self.install(|| {
+            let mut order = m.receive();
+            if let (Order::Schedule { spinning, .. }, Some(_)) = (&mut order, &sched.config.on_thread_start) {
+                // The hook keeps the P: handing that to a new thread would only run the hook again.
+                m.spinning.set(std::mem::take(spinning));
+                self.stop_spinning();
+            }
             call(&sched.config.on_thread_start);
-            let afterwards = self.serve(Local::get());
-            call(&sched.config.on_thread_stop);
+            let afterwards = self.serve(Local::get(), order);
+            if afterwards != Afterwards::Stay {
+                call(&sched.config.on_thread_stop);
+            }
             afterwards
         });
         drop(self);
@@ -47,8 +55,7 @@ impl Worker {
         }
     }
 
-    fn serve(&self, local: &Local) -> Afterwards {
-        let mut order = self.m.receive();
+    fn serve(&self, local: &Local, mut order: Order) -> Afterwards {
         let mut parked = false;
         loop {
             let mut p = None;
@@ -104,10 +111,6 @@ impl Worker {
 
     fn hook(&self, p: Owner, hook: &Option<Hook>) -> Option<Owner> {
         let Some(hook) = hook else { return Some(p) };
-        if self.m.spinning.take() {
-            // Nobody may count on a spinner that is held up in user code.
-            self.sched.idle.stop_spinning();
-        }
         self.lend_for(p, || hook())
     }
 
@@ -208,6 +211,8 @@ impl Worker {
                     std::thread::yield_now();
                     g
                 }
+                // This run may have used up the wake that shutdown sent.
+                Left::Parked(g) if self.sched.idle.closed() => g,
                 Left::Parked(g) => g.park().unwrap_or_else(|| {
                     self.locked_asleep();
                     let Order::Locked(g) = self.m.receive() else { unreachable!("a locked M is not idle") };

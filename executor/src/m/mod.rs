@@ -200,6 +200,8 @@ impl M {
         self.hot.curg.store(header.id.get() * 4 + header.kind as u64, Release);
     }
 
+    /// Must come before the G parks: shutdown leaves a G that is some M's curg to that M.
+    #[inline]
     pub(crate) fn clear_curg(&self) {
         self.hot.curg.store(0, Release);
     }
@@ -268,6 +270,8 @@ pub(crate) struct Worker {
     pub(crate) fifo: Option<RefCell<Fifo>>,
     /// Where the M's own stack was left, while it runs a goroutine.
     g0: UnsafeCell<Context>,
+    /// Whether it does so now. Until the goroutine leaves, `g0` is taken and no other G can run here.
+    pub(crate) on_goroutine: Cell<bool>,
     stacks: RefCell<Vec<Stack>>,
     /// What the netpoller and timers have made ready.
     pub(crate) wakers: Cell<Vec<Waker>>,
@@ -301,6 +305,7 @@ impl Worker {
             traced: None.into(),
             fifo: fifo.map(RefCell::new),
             g0: Context::EMPTY.into(),
+            on_goroutine: false.into(),
             stacks: Vec::new().into(),
             wakers: Vec::new().into(),
         }
@@ -323,10 +328,11 @@ impl Worker {
     #[inline]
     pub(crate) fn ready(&self, g: Runnable) {
         let Some(loan) = self.loan.take() else { return self.ready_without_p(g) };
-        let ticket = loan.ticket;
-        let Some(mut p) = loan.reclaim() else { return self.ready_without_p(g) };
-        let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g)).is_some();
-        self.loan.set(Some(p.lend_again(ticket)));
+        let (loan, displaced) = match loan.put_next(g) {
+            Ok(queued) => queued,
+            Err(g) => return self.ready_without_p(g),
+        };
+        self.loan.set(Some(loan));
         if displaced {
             self.sched.wakep();
         }
@@ -378,6 +384,7 @@ impl Worker {
 
     /// Runs user code that is not a G's, which may block like any other.
     fn lend_for(&self, p: Owner, f: impl FnOnce()) -> Option<Owner> {
+        self.stop_spinning();
         self.m.clear_curg();
         self.loan.set(Some(p.lend(false)));
         crate::g::contain(f);
@@ -419,7 +426,7 @@ impl Worker {
         let again = match g.header().kind {
             Kind::Future => {
                 self.start_run(p, &g);
-                g.run(local, self.sched.coarse_now())
+                g.run(local, self.sched.coarse_now(), || self.m.clear_curg())
             }
             Kind::Job => {
                 self.start_run(p, &g);
@@ -437,7 +444,7 @@ impl Worker {
 
     fn run_job(&self, local: &Local, g: Runnable) {
         let _mode = local.set_mode(Mode::Thread, false);
-        let again = g.run(local, 0);
+        let again = g.run(local, 0, || {});
         debug_assert!(again.is_none(), "a job ends in one run");
         self.sched.job_ended();
     }

@@ -116,8 +116,10 @@ impl Worker {
         let ours = (!routine.own_thread_locals).then(Local::new);
         ours.iter().for_each(|ours| local.swap(ours));
         let message = Transfer { worker: self.into(), p, left: Left::Nothing, next: Some(g) };
-        // SAFETY: we hold the goroutine's `Runnable`, and only this thread's goroutines resume `g0`.
+        assert!(!self.on_goroutine.replace(true), "an M schedules only on its own stack");
+        // SAFETY: we hold the goroutine's `Runnable`. `g0` is free, and only this thread's goroutines resume it.
         let back = unsafe { transfer(self.g0.get(), to, message) };
+        self.on_goroutine.set(false);
         ours.iter().for_each(|ours| local.swap(ours));
         back
     }
@@ -129,6 +131,7 @@ impl Worker {
         g: Runnable,
     ) -> (Option<Owner>, Option<Runnable>) {
         let Transfer { mut p, left, next, .. } = self.enter(local, p, g);
+        self.m.clear_curg();
         self.commit(left, p.as_mut());
         (p, next)
     }
@@ -286,6 +289,7 @@ fn can_start_here(g: &Runnable) -> bool {
 #[inline]
 fn run_to_end(local: &Local, g: Runnable) -> (&'static Local, Stack) {
     local.g.set(Some(g.as_ptr()));
+    local.goroutine.set(Some(g.as_ptr()));
     local.mode.set(Mode::Goroutine);
     local.yielded.set(false);
     let ended = g.poll_body().is_ready();
@@ -301,6 +305,7 @@ fn run_to_end(local: &Local, g: Runnable) -> (&'static Local, Stack) {
     }
     // A complete G cannot park, so whatever its output's destructor waits for blocks the thread.
     local.mode.set(Mode::Thread);
+    local.goroutine.set(None);
     g.complete(local);
     local.g.set(None);
     local.leave_all();

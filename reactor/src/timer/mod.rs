@@ -1,6 +1,8 @@
 //! Timers: a locked heap for each P, which any thread may use, with nanosecond deadlines.
 
 mod heap;
+#[cfg(all(gmp_loom, test))]
+mod loom_models;
 
 use crate::shim::Mutex;
 use crate::shim::atomic::{AtomicU64, Ordering::*};

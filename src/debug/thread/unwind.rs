@@ -25,7 +25,8 @@ struct Rule {
 
 fn rule_at(pc: usize) -> Option<Rule> {
     // SAFETY: the look-up takes any address. An entry starts with its length and the distance back to its
-    // common part, and both lie in one section of a loaded object.
+    // common part, and both lie in one section of a loaded object. `Builder::stall_backtraces` tells
+    // programs that unload objects to leave this off.
     let (section, entry) = unsafe {
         let entry = std::ptr::NonNull::new(_Unwind_Find_FDE(pc, &mut [0; 3]).cast_mut())?;
         let [length, back] = entry.cast::<[u32; 2]>().read_unaligned().map(|field| field as usize);

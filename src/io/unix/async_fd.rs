@@ -223,7 +223,8 @@ impl<T: AsRawFd> AsRawFd for AsyncFd<T> {
 
 impl<T: AsRawFd> AsFd for AsyncFd<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        // SAFETY: whoever registered the descriptor undertook to keep it open as long as `self`.
+        // SAFETY: the caller of `register` undertook to keep it open. The deprecated constructors, which
+        // tokio's signatures keep safe, take `AsRawFd` at its word.
         unsafe { BorrowedFd::borrow_raw(self.as_raw_fd()) }
     }
 }

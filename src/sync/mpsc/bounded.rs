@@ -15,7 +15,7 @@ use std::time::Duration;
 /// If `capacity` is 0, or more than [`Semaphore::MAX_PERMITS`].
 #[track_caller]
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
-    assert!(capacity > 0, "mpsc bounded channel requires buffer > 0");
+    assert!(capacity > 0, "a bounded channel needs a capacity of at least 1");
     assert!(capacity <= Semaphore::MAX_PERMITS, "mpsc bounded channel requires buffer <= MAX_PERMITS");
     let chan = Arc::new(Chan::new(capacity));
     (Sender { chan: chan.clone() }, Receiver { chan })

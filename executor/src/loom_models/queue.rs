@@ -1,0 +1,162 @@
+//! The ring, a P's whole queue, hand-off, and the closing of the global queue.
+
+use super::{model, spawn};
+use crate::g::Runnable;
+use crate::global::Global;
+use crate::p::{Owner, P};
+use crate::ring::{CAPACITY, Ring};
+use gmp_reactor::{Clock, Netpoller, TimerHeap};
+use loom::cell::Cell;
+use loom::thread;
+use std::iter::from_fn;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::{Arc, LazyLock};
+
+/// Queues never look inside a G, so a number will do.
+fn g(number: usize) -> Runnable {
+    // SAFETY: nothing here follows the pointer.
+    unsafe { Runnable::from_ptr(NonNull::without_provenance(NonZeroUsize::new(number).unwrap())) }
+}
+
+fn number(g: Runnable) -> usize {
+    g.as_ptr().addr().get()
+}
+
+fn p(id: usize) -> Owner {
+    static TIMERS: LazyLock<Arc<TimerHeap>> =
+        LazyLock::new(|| TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap()));
+    P::create(id, TIMERS.clone())
+}
+
+fn take_all(global: &Global) -> Vec<usize> {
+    let mut numbers = Vec::new();
+    global.take(usize::MAX, |g| numbers.push(number(g)));
+    numbers
+}
+
+fn drain(mut p: Owner) -> Vec<usize> {
+    let global = Global::default();
+    p.drain(&global);
+    take_all(&global)
+}
+
+#[track_caller]
+fn assert_each_once(parts: impl IntoIterator<Item = Vec<usize>>, count: usize) {
+    let mut numbers: Vec<_> = parts.into_iter().flatten().collect();
+    numbers.sort();
+    assert_eq!(numbers, Vec::from_iter(1..=count));
+}
+
+#[test]
+fn a_thief_sees_what_the_owner_wrote_before_a_push() {
+    model(|| {
+        let shared = Arc::new((Ring::<Cell<usize>>::new(), Cell::new(0)));
+        let thief = spawn(&shared, |(victim, _)| {
+            let own = Ring::new();
+            // SAFETY: this thread owns `own`, and the entry outlives it.
+            unsafe { (own.steal_from(victim) > 0).then(|| own.pop().unwrap().as_ref().get()) }
+        });
+        let (ring, cell) = &*shared;
+        cell.set(7);
+        // SAFETY: this thread owns the ring.
+        let kept = unsafe {
+            assert!(ring.push(cell.into()));
+            ring.pop().map(|entry| entry.as_ref().get())
+        };
+        assert_eq!(kept.xor(thief.join().unwrap()), Some(7));
+    });
+}
+
+#[test]
+fn the_ring_wraps_round_under_two_thieves() {
+    model(|| {
+        let mut owner = p(0);
+        (1..=CAPACITY).for_each(|number| owner.push(g(number)));
+        let thieves = [1, 2].map(|id| {
+            spawn(&owner, move |victim| {
+                let mut own = p(id);
+                own.steal_from(victim);
+                from_fn(|| own.pop().map(number)).collect()
+            })
+        });
+        let popped = owner.pop().map(number).into_iter().collect();
+        owner.push(g(CAPACITY + 1));
+        let stolen = thieves.map(|thief| thief.join().unwrap());
+        assert_each_once(stolen.into_iter().chain([popped, drain(owner)]), CAPACITY + 1);
+    });
+}
+
+#[test]
+fn a_backlog_keeps_its_order_while_a_thief_takes_from_it() {
+    const COUNT: usize = 2 * CAPACITY + 1;
+    for take in [Owner::relieve, Owner::steal_from] {
+        model(move || {
+            let (mut owner, mut own, global) = (p(0), p(1), Global::default());
+            (1..=COUNT).for_each(|number| owner.push(g(number)));
+            let mut ran: Vec<_> = from_fn(|| owner.pop().map(number)).take(CAPACITY - 1).collect();
+            let thief = spawn(&owner, move |victim| {
+                take(&mut own, victim);
+                own
+            });
+            owner.refill(&global, 2);
+            ran.extend(owner.pop().map(number));
+            let stolen = drain(thief.join().unwrap());
+            ran.extend(drain(owner));
+            assert!(ran.is_sorted());
+            assert_each_once([ran, stolen], COUNT);
+        });
+    }
+}
+
+/// What sysmon and then the P's next M do. That M starts a run of its own, whose ticket must be new.
+fn seize_and_run(p: &Arc<P>) -> Option<Vec<usize>> {
+    let loan = p.seize(p.ticket())?.lend(false);
+    Some(drain(loan.reclaim().expect("nobody else may take it back")))
+}
+
+#[test]
+fn sysmon_takes_a_p_from_an_m_that_is_spawning_and_waking() {
+    model(|| {
+        let (owner, global) = (p(0), Global::default());
+        let watched = Arc::clone(&owner);
+        let sysmon = thread::spawn(move || seize_and_run(&watched));
+        let mut loan = Some(owner.lend(false));
+        for g in [1, 2, 3].map(g) {
+            match loan.take() {
+                Some(lent) => loan = lent.put_next(g).map_err(|g| global.push(g)).ok().map(|(loan, _)| loan),
+                None => global.push(g),
+            }
+        }
+        let kept = loan.and_then(|loan| loan.reclaim()).map(drain);
+        let seized = sysmon.join().unwrap();
+        assert!(kept.is_some() != seized.is_some(), "exactly one of them has the P");
+        assert_each_once(kept.into_iter().chain(seized).chain([take_all(&global)]), 3);
+    });
+}
+
+#[test]
+fn sysmon_does_not_take_a_p_from_a_later_run_than_the_one_it_judged() {
+    model(|| {
+        let owner = p(0);
+        let watched = Arc::clone(&owner);
+        let loan = owner.lend(false);
+        let seen = watched.ticket();
+        let sysmon = thread::spawn(move || watched.seize(seen).is_some());
+        let second_run = loan.reclaim().map(|owner| owner.lend(false).reclaim().is_some());
+        assert_eq!(second_run, (!sysmon.join().unwrap()).then_some(true));
+    });
+}
+
+#[test]
+fn a_g_that_is_queued_during_shutdown_is_disposed_of_once() {
+    model(|| {
+        let global = Arc::new(Global::default());
+        let waker = spawn(&global, |global| {
+            global.push(g(1));
+            if global.is_closed() { take_all(global) } else { Vec::new() }
+        });
+        global.close();
+        assert_each_once([take_all(&global), waker.join().unwrap()], 1);
+    });
+}
