@@ -56,6 +56,7 @@
 //! | `io-util` | The extension traits, buffers and adapters of [`io`] |
 //! | `io-std` | Standard input, output and error |
 //! | `fs`, `process`, `signal` | The modules of those names |
+//! | `backtrace` | Backtraces in the dumps and stall reports of [`debug`] |
 //! | `test-util` | A clock that tests can pause and advance |
 
 pub mod chan;
@@ -87,6 +88,14 @@ pub use runtime::procs::{max_procs, set_max_procs};
 pub use scope::{Scope, ScopedJoinHandle, scope};
 pub use task::spawn::spawn;
 pub use wait::{Wait, blocking};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/goroutines.md")]
+mod goroutines {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/from-go.md")]

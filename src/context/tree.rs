@@ -90,7 +90,9 @@ impl Node {
             node.children.lock().live.clear();
             catch_unwind(AssertUnwindSafe(|| node.ended.notify_waiters())).err()
         });
-        panics.reduce(|first, _| first).into_iter().for_each(|payload| resume_unwind(payload));
+        if let Some(payload) = panics.reduce(|first, _| first) {
+            resume_unwind(payload);
+        }
     }
 }
 

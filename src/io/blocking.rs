@@ -7,7 +7,8 @@ use std::task::{Context, Poll, ready};
 use gmp_executor::unconstrained;
 
 use super::ReadBuf;
-use crate::task::{JoinHandle, spawn_blocking};
+use crate::runtime::context::SHUTTING_DOWN;
+use crate::task::{JoinError, JoinHandle, spawn_blocking};
 
 /// What a job owns while it runs.
 #[derive(Debug)]
@@ -32,6 +33,11 @@ pub(super) struct Blocking<T> {
 /// The most that one job moves.
 const MAX_CHUNK: usize = 2 << 20;
 
+/// Only shutdown cancels a job that nobody else has a handle to.
+fn job_lost(cause: JoinError) -> io::Error {
+    if cause.is_cancelled() { io::Error::other(SHUTTING_DOWN) } else { cause.into() }
+}
+
 impl<T: Send + 'static> Blocking<T> {
     pub(super) fn new(io: T) -> Self {
         Blocking { idle: Some(Parts { io, buf: Vec::new() }), job: None, delivered: None, unflushed: false }
@@ -42,7 +48,7 @@ impl<T: Send + 'static> Blocking<T> {
         if let Some(job) = &mut self.job {
             let outcome = ready!(Pin::new(job).poll(cx));
             self.job = None;
-            let (parts, result) = outcome?;
+            let (parts, result) = outcome.map_err(job_lost)?;
             self.idle = Some(parts);
             result.inspect_err(|_| self.delivered = None)?;
         }

@@ -83,3 +83,21 @@ fn a_child_made_during_cancellation_is_cancelled() {
         assert_eq!(waiter.wait().unwrap(), Cancelled);
     }
 }
+
+#[test]
+fn the_whole_tree_has_ended_when_either_of_two_cancels_returns() {
+    for _ in 0..50 {
+        let root = Context::new();
+        let leaf = (0..2000).fold(root.child(), |parent, _| parent.child());
+        let start = std::sync::Barrier::new(2);
+        let cancel = || {
+            start.wait();
+            root.cancel();
+            assert_eq!(leaf.check(), Err(Cancelled));
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(cancel);
+            cancel();
+        });
+    }
+}

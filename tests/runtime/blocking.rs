@@ -1,6 +1,6 @@
 //! A task that blocks or computes does not stall the others.
 
-use crate::rig::{Count, KINDS, builder, join, ms, runtime, stats, until_idle};
+use crate::rig::{Count, KINDS, builder, current_thread, join, ms, runtime, stats, until_idle};
 use gmp::io::{AsyncReadExt, AsyncWriteExt};
 use gmp::runtime::Handle;
 use gmp::sync::oneshot;
@@ -279,4 +279,20 @@ fn a_preempted_task_gets_through_a_foreign_block_on() {
         });
         task.wait().unwrap();
     }
+}
+
+/// The goroutine stands on the runtime's only thread, so the other tasks run only if it parks.
+#[test]
+fn a_local_set_in_a_goroutine_can_wait_on_a_current_thread_runtime() {
+    let runtime = current_thread().build().unwrap();
+    let sum = runtime.go(|| {
+        let from_a_goroutine = |value| gmp::go(move || value).wait().unwrap();
+        let work = async {
+            let local = gmp::task::spawn_local(async move { from_a_goroutine(1) });
+            gmp::task::yield_now().await;
+            from_a_goroutine(2) + local.await.unwrap()
+        };
+        gmp::task::LocalSet::new().run_until(work).wait()
+    });
+    assert_eq!(runtime.block_on(sum).unwrap(), 3);
 }

@@ -82,11 +82,9 @@ fn refused_threads_are_asked_for_again() {
 #[test]
 fn a_lack_of_descriptors_is_an_error_from_build() {
     alone(|| {
+        let limit = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
         // SAFETY: the limit outlives the call.
-        assert_eq!(
-            unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: 64, rlim_max: 64 }) },
-            0
-        );
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
         let hoard = || Vec::from_iter(std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()));
         let mut held = hoard();
         let all = held.len();

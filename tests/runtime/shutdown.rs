@@ -171,3 +171,32 @@ fn one_runtime_outlives_another_that_it_waits_for() {
     drop(doomed);
     assert_eq!(join(waiters), [true; 3]);
 }
+
+#[test]
+fn a_destructor_that_waits_for_a_timer_or_a_socket_does_not_hang_shutdown() {
+    for runtime in [runtime(1), current_thread().build().unwrap()] {
+        let socket = runtime.block_on(gmp::net::UdpSocket::bind("127.0.0.1:0")).unwrap();
+        let (report, failed) = std::sync::mpsc::channel();
+        let owned = OnDrop(move || {
+            report.send(socket.recv(&mut [0]).wait().is_err()).unwrap();
+            report.send(std::panic::catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap();
+        });
+        runtime.spawn(async move {
+            let _owned = owned;
+            pending::<()>().await;
+        });
+        drop(runtime);
+        assert!(failed.iter().eq([true, true]));
+    }
+}
+
+#[test]
+fn a_write_that_a_closed_runtime_refuses_is_an_error() {
+    use gmp::io::AsyncWriteExt;
+    let runtime = runtime(1);
+    let _entered = runtime.enter();
+    drop(runtime);
+    let mut file = gmp::fs::File::from_std(tempfile::tempfile().unwrap());
+    assert!(file.write(b"lost").wait().is_err());
+    assert!(gmp::runtime::is_rt_shutdown_err(&gmp::io::stdout().write(b"lost").wait().unwrap_err()));
+}

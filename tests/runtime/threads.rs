@@ -1,7 +1,8 @@
 //! How many threads a runtime makes, and that it gives them back.
 
-use crate::rig::{Count, builder, join, ms, stats};
-use crate::support::{cpu_time, eventually};
+use crate::rig::{Count, builder, join, ms, stats, until_idle};
+use crate::support::{child, cpu_time, debug_with, eventually, finished};
+use gmp::Wait;
 use gmp::runtime::{Builder, Runtime};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
@@ -108,4 +109,15 @@ fn max_blocking_threads_queues_jobs_and_does_not_limit_hand_off() {
     assert_eq!(jobs_started.get(), 2);
     freed.add();
     join(jobs);
+}
+
+/// Without hand-off a job needs a thread, and the only one that the cap allows sits in the netpoller.
+#[test]
+fn a_job_at_the_cap_gets_the_thread_that_is_polling() {
+    let mut child = child(|| {
+        let runtime = builder(1).max_threads(1).build().unwrap();
+        until_idle(&runtime);
+        assert_eq!(runtime.spawn_blocking(|| 7).wait().unwrap(), 7);
+    });
+    finished(child.env("GMP_DEBUG", debug_with("handoff=0")).output());
 }

@@ -156,9 +156,8 @@ impl<X, F: Future> Body<X, F> {
         // SAFETY: the caller has the body by rule 1.
         let stage = unsafe { Self::stage(g) };
         // SAFETY: the body is dropped once, where it is pinned.
-        if let Err(payload) =
-            catch_unwind(AssertUnwindSafe(|| unsafe { ptr::drop_in_place(stage.cast::<F>()) }))
-        {
+        let drop_body = || unsafe { ptr::drop_in_place(stage.cast::<F>()) };
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(drop_body)) {
             let mut surplus = Err(Failure::Panic(payload));
             if !matches!(result, Err(Failure::Panic(_))) {
                 std::mem::swap(&mut result, &mut surplus);

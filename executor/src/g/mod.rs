@@ -202,8 +202,8 @@ impl Runnable {
         let own = GRef(self.0);
         let header = own.header();
         match completed {
-            // SAFETY: rule 3.
             Completed::WakeJoiner => {
+                // SAFETY: rule 3.
                 waker::wake_contained(unsafe { (*header.joiner.get()).assume_init_read() }, local)
             }
             // SAFETY: rule 2.
@@ -251,7 +251,7 @@ impl GRef {
 
     /// Marks the G as cancelled, and returns its `Runnable` if it was waiting.
     pub(crate) fn cancel(&self) -> Option<Runnable> {
-        (self.header().state.cancel() == Woke::Schedule).then(|| Runnable(self.0))
+        (self.header().state.cancel() == Woke::Schedule).then_some(Runnable(self.0))
     }
 
     fn into_ptr(self) -> NonNull<Header> {

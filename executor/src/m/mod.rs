@@ -314,8 +314,8 @@ impl Worker {
     /// Runs `f` with this as the current worker. `f` must not park a goroutine.
     pub(crate) fn install<R>(&self, f: impl FnOnce() -> R) -> R {
         // SAFETY: the guard takes it out again, on this thread.
-        let _installed =
-            Installed { outer: unsafe { Local::get().set_worker(Some(self.into())) }, _worker: self };
+        let outer = unsafe { Local::get().set_worker(Some(self.into())) };
+        let _installed = Installed { outer, _worker: self };
         f()
     }
 
@@ -354,6 +354,10 @@ impl Worker {
             (Some(p), _) => {
                 if p.ring_len() == 0 {
                     self.refill(p);
+                    if !p.has_work() && self.sched.poller.has_sources() {
+                        // With nobody else to yield to, it is probably waiting for I/O.
+                        self.ticks.set(0);
+                    }
                 }
                 p.push(g);
             }
