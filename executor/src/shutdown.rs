@@ -115,6 +115,11 @@ impl Sched {
         self.fail_waits();
     }
 
+    /// Whether shutdown has begun, so that new Gs are refused.
+    pub fn is_closed(&self) -> bool {
+        self.idle.closed()
+    }
+
     /// Whether step 2 is over.
     pub(crate) fn is_ending(&self) -> bool {
         self.ending.load(Acquire)

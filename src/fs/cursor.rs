@@ -143,8 +143,7 @@ impl Cursor {
             buffer.clear();
             Outcome::Wrote(result)
         });
-        if self.job.as_ref().is_some_and(JoinHandle::is_finished) {
-            // A runtime that is shutting down refuses the job on the spot.
+        if self.job.as_ref().is_some_and(JoinHandle::may_be_refused) {
             ready!(unconstrained(|| self.poll_flush(cx)))?;
         }
         Poll::Ready(Ok(accepted))

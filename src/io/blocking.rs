@@ -111,8 +111,7 @@ impl<T: Write + Send + 'static> Blocking<T> {
             self.start(|io, buf| io.write_all(buf));
             self.unflushed = true;
         }
-        if self.job.as_ref().is_some_and(JoinHandle::is_finished) {
-            // A runtime that is shutting down refuses the job on the spot.
+        if self.job.as_ref().is_some_and(JoinHandle::may_be_refused) {
             ready!(unconstrained(|| self.poll_idle(cx).map_ok(drop)))?;
         }
         Poll::Ready(Ok(taken))

@@ -42,6 +42,12 @@ impl<T> UnwindSafe for JoinHandle<T> {}
 impl<T> RefUnwindSafe for JoinHandle<T> {}
 
 impl<T> JoinHandle<T> {
+    /// For a job that was just spawned: whether it is over already, on a runtime that is shutting down.
+    #[cfg(any(feature = "fs", feature = "io-std"))]
+    pub(crate) fn may_be_refused(&self) -> bool {
+        self.is_finished() && gmp_executor::Sched::current().is_some_and(|sched| sched.is_closed())
+    }
+
     /// Takes None to mean that there was no runtime to start it on.
     #[inline]
     #[track_caller]

@@ -1,9 +1,9 @@
 //! `#[gmp::main]` and `#[gmp::test]`.
 
 use crate::panic_message;
+use crate::support;
 use gmp::runtime::{Handle, RuntimeFlavor};
 use std::error::Error;
-use std::process::Command;
 use std::rc::Rc;
 
 #[gmp::test]
@@ -73,18 +73,10 @@ fn a_runtime_that_cannot_start_says_why() {
     #[gmp::main]
     fn start() {}
 
-    if std::env::var_os("GMP_MAXPROCS").is_some_and(|value| value == "abc") {
+    let mut child = support::child(|| {
         let message = panic_message(start);
-        assert!(
-            message.starts_with("cannot start the runtime: ") && message.contains("GMP_MAXPROCS"),
-            "{message}"
-        );
-        assert!(!message.contains("kind:"), "{message}");
-        return;
-    }
-    let mut this_test = Command::new(std::env::current_exe().unwrap());
-    let output =
-        this_test.arg("a_runtime_that_cannot_start_says_why").env("GMP_MAXPROCS", "abc").output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(report.contains(" 1 passed"), "{report}");
+        assert!(message.starts_with("cannot start the runtime: "), "{message}");
+        assert!(message.contains("GMP_MAXPROCS") && !message.contains("kind:"), "{message}");
+    });
+    support::finished(child.env("GMP_MAXPROCS", "abc").output());
 }

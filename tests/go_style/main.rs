@@ -7,6 +7,8 @@ mod groups;
 mod macros;
 mod model;
 mod select;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;

@@ -1,6 +1,6 @@
 //! Tasks that are always runnable starve nobody, even on one P and with no help from hand-off.
 
-use crate::rig::{Count, KINDS, Kind, current_thread, ms, runtime};
+use crate::rig::{Count, KINDS, Kind, ms, runtime};
 use crate::support::{child, debug_with, finished};
 use gmp::io::AsyncReadExt;
 use gmp::sync::mpsc;
@@ -115,20 +115,5 @@ fn more_yielders_than_the_local_queue_holds() {
                 }
             });
         }
-    });
-}
-
-/// A task may well never poll that future again.
-#[test]
-fn a_task_that_is_out_of_budget_takes_no_free_lock() {
-    let runtime = current_thread().build().unwrap();
-    runtime.block_on(async {
-        let mutex = gmp::sync::Mutex::new(());
-        while gmp::task::coop::has_budget_remaining() {
-            gmp::task::consume_budget().await;
-        }
-        let mut refused = std::pin::pin!(mutex.lock());
-        assert!(futures::poll!(&mut refused).is_pending());
-        assert!(mutex.try_lock().is_ok());
     });
 }

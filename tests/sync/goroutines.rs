@@ -129,15 +129,31 @@ fn a_signal_passes_through_every_kind_of_channel() {
     end.1.notified().wait();
 }
 
-#[gmp::test]
-async fn a_sender_that_runs_out_of_budget_keeps_its_place() {
-    let (tx, mut rx) = mpsc::channel(1);
+async fn use_up_the_budget() {
     while gmp::task::coop::has_budget_remaining() {
         gmp::task::coop::consume_budget().await;
     }
+}
+
+#[gmp::test]
+async fn a_sender_that_is_out_of_budget_joins_the_queue_of_a_full_channel() {
+    let (tx, mut rx) = mpsc::channel(1);
+    tx.try_send("first").unwrap();
+    use_up_the_budget().await;
     let mut early = std::pin::pin!(tx.send("early"));
     assert!(futures::poll!(&mut early).is_pending());
+    assert_eq!(rx.try_recv(), Ok("first"));
     assert!(tx.try_send("late").is_err());
     early.await.unwrap();
     assert_eq!(rx.recv().await, Some("early"));
+}
+
+/// It may well never poll that future again.
+#[gmp::test]
+async fn a_task_that_is_out_of_budget_takes_no_free_lock() {
+    let mutex = gmp::sync::Mutex::new(());
+    use_up_the_budget().await;
+    let mut refused = std::pin::pin!(mutex.lock());
+    assert!(futures::poll!(&mut refused).is_pending());
+    assert!(mutex.try_lock().is_ok());
 }

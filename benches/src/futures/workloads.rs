@@ -157,7 +157,7 @@ async fn timer_churn(size: usize, procs: usize) -> f64 {
                 let mut tenth = Vec::with_capacity(100);
                 for index in 0..1000 {
                     let mut timer = Box::pin(sleep(HOUR));
-                    poll_fn(|cx| Poll::Ready(assert!(timer.as_mut().poll(cx).is_pending()))).await;
+                    assert!(poll_fn(|cx| Poll::Ready(timer.as_mut().poll(cx))).await.is_pending());
                     if index % 10 == 0 {
                         tenth.push(timer);
                     }

@@ -9,14 +9,13 @@ use gmp_reactor::{Clock, Netpoller, TimerHeap};
 use loom::cell::Cell;
 use loom::thread;
 use std::iter::from_fn;
-use std::num::NonZeroUsize;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::{Arc, LazyLock};
 
 /// Queues never look inside a G, so a number will do.
 fn g(number: usize) -> Runnable {
     // SAFETY: nothing here follows the pointer.
-    unsafe { Runnable::from_ptr(NonNull::without_provenance(NonZeroUsize::new(number).unwrap())) }
+    unsafe { Runnable::from_ptr(NonNull::new(ptr::without_provenance_mut(number)).unwrap()) }
 }
 
 fn number(g: Runnable) -> usize {
@@ -49,6 +48,7 @@ fn assert_each_once(parts: impl IntoIterator<Item = Vec<usize>>, count: usize) {
 }
 
 #[test]
+#[expect(clippy::arc_with_non_send_sync, reason = "loom checks each use of the cell")]
 fn a_thief_sees_what_the_owner_wrote_before_a_push() {
     model(|| {
         let shared = Arc::new((Ring::<Cell<usize>>::new(), Cell::new(0)));

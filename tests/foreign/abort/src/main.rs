@@ -7,7 +7,9 @@ mod moving;
 mod shutdown;
 
 fn main() {
-    assert!(cfg!(panic = "abort"), "build this with `--profile abort`");
+    if cfg!(panic = "unwind") {
+        panic!("build this with `--profile abort`");
+    }
     shutdown::nothing_is_unwound_or_reused();
     shutdown::a_scoped_thread_keeps_its_borrows();
     println!("shutdown abandoned every goroutine intact");
