@@ -2,95 +2,120 @@
 //!
 //! Go takes a P only from a G that has announced a system call. gmp takes it from any G, and that G
 //! may call `wake` or `spawn` at any moment afterwards. So an M *lends* its P for as long as user
-//! code runs, and must *reclaim* it before each use. Sysmon *seizes* only a lent P. Both are a
-//! compare-and-swap of the same word from the same value, so exactly one of them wins.
+//! code runs, and must *reclaim* it before each use. Sysmon *seizes* only a lent P.
 //!
-//! ```text
-//!            lend                    seize
-//!   HELD  ---------->  LENT  -------------------> HELD, by sysmon, with a new run number
-//!         <----------  or SYSCALL
-//!           reclaim
-//! ```
+//! | To reclaim, the M | To seize, sysmon |
+//! |---|---|
+//! | writes that the P is no longer lent; | writes that it contests the loan; |
+//! | **fences**; | **fences**; |
+//! | has the P, unless the loan is contested. | has the P, if it is still lent. |
 //!
-//! The run number only grows, so the ticket of an M that has lost its P never matches again. Lending
-//! releases, and reclaiming and seizing acquire: that passes the run queue from holder to holder.
+//! At least one of them sees the other's write. Sysmon does its part under a lock, where an M that finds
+//! the loan contested reads the outcome. Lending releases and seizing acquires, which passes the run queue
+//! on. The lease is the M's rather than the P's, so an M that has lost its P overwrites nobody's word.
+//!
+//! An M reclaims for every poll and every wake, and sysmon seizes rarely. So a busy M lends with a
+//! [free fence](crate::fence), which costs sysmon microseconds. One that has just started uses a real
+//! fence: in a burst of blocking calls, each is seized at its first G.
 
-use crate::shim::{AtomicU64, Ordering::*};
+use crate::config::MAX_PROCS;
+use crate::fence::{heavy, light};
+use crate::shim::{AtomicBool, AtomicU64, Mutex, Ordering::*, fence, lock};
 
-const HELD: u64 = 0;
-const LENT: u64 = 1;
-/// Lent to a G that has announced that it may block.
-const SYSCALL: u64 = 2;
-const STATUS: u64 = 3;
-/// Counts the Gs that have run on this P.
-const RUN: u64 = 4;
+const LENT: u64 = 1 << 0;
+/// The G has announced that it may block.
+const ANNOUNCED: u64 = 1 << 1;
+/// The M will reclaim with the free fence.
+const LIGHT: u64 = 1 << 2;
+/// The P's number is counted in these, and above it the P's runs.
+const P: u64 = 1 << 3;
+const RUN: u64 = P * MAX_PROCS as u64;
 
-pub(crate) struct Lease(AtomicU64);
+#[derive(Default)]
+pub(crate) struct Lease {
+    /// Only the M writes it.
+    ticket: AtomicU64,
+    /// Written under the lock.
+    contested: AtomicBool,
+    /// From a seizure until the M learns of it.
+    seized: Mutex<bool>,
+}
 
-/// A value of the lease word.
+/// The terms of one loan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Ticket(u64);
 
 impl Ticket {
+    /// `light` needs [`crate::fence::is_available`].
+    #[inline]
+    pub(crate) fn new(p: usize, run: u64, light: bool) -> Ticket {
+        Ticket(run.wrapping_mul(RUN) | (p as u64 * P) | (u64::from(light) * LIGHT) | LENT)
+    }
+
     /// Stays the same for as long as one G keeps running.
     pub(crate) fn run(self) -> u64 {
         self.0 / RUN
     }
 
-    pub(crate) fn is_lent(self) -> bool {
-        self.0 & STATUS != HELD
+    /// Whether it says that P number `p` is lent.
+    pub(crate) fn lends(self, p: usize) -> bool {
+        self.0 & LENT != 0 && self.0 % RUN / P == p as u64
     }
 
     #[inline]
     pub(crate) fn is_announced(self) -> bool {
-        self.0 & STATUS == SYSCALL
-    }
-
-    #[inline]
-    fn with(self, status: u64) -> Ticket {
-        Ticket(self.0 & !STATUS | status)
+        self.0 & ANNOUNCED != 0
     }
 
     #[inline]
     pub(crate) fn announced(self, announced: bool) -> Ticket {
-        self.with(if announced { SYSCALL } else { LENT })
+        Ticket(self.0 & !ANNOUNCED | (u64::from(announced) * ANNOUNCED))
     }
 }
 
 impl Lease {
-    /// A lease that its maker holds.
-    pub(crate) fn new() -> Lease {
-        Lease(AtomicU64::new(HELD))
-    }
-
     pub(crate) fn peek(&self) -> Ticket {
-        Ticket(self.0.load(Acquire))
+        Ticket(self.ticket.load(Acquire))
     }
 
-    /// By the holder: starts a new run.
+    /// By the M, which holds the P.
     #[inline]
-    pub(crate) fn lend(&self, announced: bool) -> Ticket {
-        let ticket = Ticket(self.0.load(Relaxed) + RUN).announced(announced);
-        self.lend_again(ticket);
-        ticket
+    pub(crate) fn lend(&self, ticket: Ticket) {
+        self.ticket.store(ticket.0, Release);
     }
 
-    /// By the holder: goes on with the run that it reclaimed `ticket` from.
-    #[inline]
-    pub(crate) fn lend_again(&self, ticket: Ticket) {
-        self.0.store(ticket.0, Release);
-    }
-
-    /// By the lender: returns whether it is the holder again.
+    /// By the M, once for each `lend`. Returns whether it holds the P again.
     #[inline]
     #[must_use]
     pub(crate) fn reclaim(&self, ticket: Ticket) -> bool {
-        self.0.compare_exchange(ticket.0, ticket.with(HELD).0, Acquire, Relaxed).is_ok()
+        self.ticket.store(ticket.0 & !LENT, Relaxed);
+        // Partner: the fence in `seize`.
+        if ticket.0 & LIGHT != 0 {
+            light()
+        } else {
+            fence(SeqCst)
+        }
+        !self.contested.load(Relaxed) || self.survives_contest()
     }
 
-    /// By anyone: returns whether the caller has become the holder.
+    #[cold]
+    fn survives_contest(&self) -> bool {
+        let mut seized = lock(&self.seized);
+        self.contested.store(false, Relaxed);
+        !std::mem::take(&mut seized)
+    }
+
+    /// By anyone. Returns whether the caller has become the holder of the P that `seen` lends.
     #[must_use]
     pub(crate) fn seize(&self, seen: Ticket) -> bool {
-        seen.is_lent() && self.0.compare_exchange(seen.0, seen.with(HELD).0 + RUN, Acquire, Relaxed).is_ok()
+        let mut seized = lock(&self.seized);
+        if *seized || seen.0 & LENT == 0 {
+            return false;
+        }
+        self.contested.store(true, Relaxed);
+        fence(SeqCst); // Partner, with `heavy`: the fence in `reclaim`.
+        *seized = (seen.0 & LIGHT == 0 || heavy()) && self.peek() == seen;
+        self.contested.store(*seized, Relaxed);
+        *seized
     }
 }

@@ -30,6 +30,7 @@
 mod config;
 mod coop;
 mod current_thread;
+mod fence;
 mod g;
 mod global;
 mod idle;

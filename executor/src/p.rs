@@ -25,7 +25,8 @@ use std::time::Duration;
 
 /// What the holder writes for every G. Thieves never read it, so it stays in the holder's cache.
 struct Private {
-    lease: Lease,
+    /// Go's schedtick: how many Gs have run.
+    runs: Counter,
     /// Only the holder uses this. It is atomic so that sysmon can see that something is stuck here.
     runnext: AtomicPtr<Header>,
     backlog: UnsafeCell<Backlog>,
@@ -130,7 +131,7 @@ impl PMetrics {
 impl P {
     pub(crate) fn create(id: usize, timers: Arc<TimerHeap>) -> Owner {
         let private = CachePadded::new(Private {
-            lease: Lease::new(),
+            runs: Counter::default(),
             runnext: AtomicPtr::new(ptr::null_mut()),
             backlog: UnsafeCell::default(),
             spilled: AtomicUsize::new(0),
@@ -177,8 +178,8 @@ impl P {
         self.runnext_address() != 0 || self.has_queued()
     }
 
-    pub(crate) fn ticket(&self) -> Ticket {
-        self.private.lease.peek()
+    pub(crate) fn runs(&self) -> u64 {
+        self.private.runs.get()
     }
 
     /// The M that runs this P's Gs.
@@ -186,9 +187,9 @@ impl P {
         lock(&self.m).clone()
     }
 
-    /// Takes the P from its M, if that is still in the run that `seen` is from.
-    pub(crate) fn seize(self: &Arc<Self>, seen: Ticket) -> Option<Owner> {
-        self.private.lease.seize(seen).then(|| Owner(self.clone()))
+    /// Takes the P from the M that has `lease`, if that is still in the run that `seen` is from.
+    pub(crate) fn seize(self: &Arc<Self>, lease: &Lease, seen: Ticket) -> Option<Owner> {
+        (seen.lends(self.id) && lease.seize(seen)).then(|| Owner(self.clone()))
     }
 }
 
@@ -196,7 +197,8 @@ impl P {
 #[must_use]
 pub(crate) struct Owner(Arc<P>);
 
-/// A P that its M has lent while user code runs. Sysmon may have seized it since.
+/// A P that its M has lent while user code runs. Sysmon may have seized it since. Each method takes
+/// that M's lease.
 pub(crate) struct Loan {
     p: Arc<P>,
     pub(crate) ticket: Ticket,
@@ -224,15 +226,17 @@ impl Owner {
         *lock(&self.m) = m;
     }
 
+    /// Starts a run. See [`Ticket::new`] for `light`.
     #[inline]
-    pub(crate) fn lend(self, announced: bool) -> Loan {
-        Loan { ticket: self.private.lease.lend(announced), p: self.0 }
+    pub(crate) fn next_ticket(&mut self, light: bool) -> Ticket {
+        self.private.runs.add(1);
+        Ticket::new(self.id, self.runs(), light)
     }
 
-    /// Lends the P for the rest of the run that it was reclaimed from.
+    /// Lends the P for a new run, or for the rest of the one that it was reclaimed from.
     #[inline]
-    pub(crate) fn lend_again(self, ticket: Ticket) -> Loan {
-        self.private.lease.lend_again(ticket);
+    pub(crate) fn lend(self, lease: &Lease, ticket: Ticket) -> Loan {
+        lease.lend(ticket);
         Loan { p: self.0, ticket }
     }
 
@@ -368,16 +372,16 @@ impl Loan {
     /// Puts `g` in runnext, and returns whether that has moved a G to where thieves look. Gives `g`
     /// back if sysmon has seized the P.
     #[inline]
-    pub(crate) fn put_next(self, g: Runnable) -> Result<(Loan, bool), Runnable> {
+    pub(crate) fn put_next(self, lease: &Lease, g: Runnable) -> Result<(Loan, bool), Runnable> {
         let ticket = self.ticket;
-        let Some(mut p) = self.reclaim() else { return Err(g) };
+        let Some(mut p) = self.reclaim(lease) else { return Err(g) };
         let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g)).is_some();
-        Ok((p.lend_again(ticket), displaced))
+        Ok((p.lend(lease, ticket), displaced))
     }
 
     /// None if sysmon has seized the P.
     #[inline]
-    pub(crate) fn reclaim(self) -> Option<Owner> {
-        if self.p.private.lease.reclaim(self.ticket) { Some(Owner(self.p)) } else { None }
+    pub(crate) fn reclaim(self, lease: &Lease) -> Option<Owner> {
+        if lease.reclaim(self.ticket) { Some(Owner(self.p)) } else { None }
     }
 }

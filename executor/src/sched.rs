@@ -36,6 +36,7 @@ pub struct Sched {
     pub(crate) config: Config,
     /// Gs that a busy P runs before it looks up from its queue.
     pub(crate) interval: u32,
+    pub(crate) has_light_fence: bool,
     me: Weak<Sched>,
     /// Ps are never freed or moved, so any thread may look at any of them without a lock.
     ps: Box<[OnceLock<Arc<P>>]>,
@@ -83,6 +84,7 @@ impl Sched {
         let sysmon = threaded.then(|| Sysmon::new(config.portable)).transpose()?;
         let sched = Arc::new_cyclic(|me: &Weak<Sched>| Sched {
             interval: config.global_queue_interval.min(config.event_interval).saturating_sub(1),
+            has_light_fence: threaded && !config.portable && crate::fence::is_available(),
             me: me.clone(),
             ps: (0..if threaded { MAX_PROCS } else { 1 }).map(|_| OnceLock::new()).collect(),
             p_count: 0.into(),

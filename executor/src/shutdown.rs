@@ -95,9 +95,9 @@ impl Sched {
         self.seat.dismantle();
         let backoff = Backoff::new();
         while self.idle.busy_ps() > 0 || self.idle.polling() {
-            for p in self.ps() {
-                p.m().inspect(|m| m.nudge());
-                p.seize(p.ticket()).into_iter().for_each(|p| self.release(p, false));
+            for (p, m) in self.ps().filter_map(|p| Some((p, p.m()?))) {
+                m.nudge();
+                p.seize(m.lease(), m.lease().peek()).into_iter().for_each(|p| self.release(p, false));
             }
             pause(&backoff);
         }

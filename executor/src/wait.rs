@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 /// Polls `future` to its end, parking the goroutine or blocking the thread in between.
-#[inline]
+#[inline(always)]
 pub fn wait<F: Future + ?Sized>(mut future: Pin<&mut F>) -> F::Output {
     let mut local = Local::get();
     if !local.in_goroutine() {

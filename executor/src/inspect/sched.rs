@@ -90,7 +90,7 @@ impl Sched {
         let p_view = |p: &Arc<P>| PView {
             idle: p.metrics.is_idle(),
             removed: p.id >= self.procs(),
-            runs: seat.map_or_else(|| p.ticket().run(), |m| m.run_count()),
+            runs: seat.map_or_else(|| p.runs(), |m| m.run_count()),
             syscalls: p.metrics.syscalls.get(),
             steals: p.metrics.steals.get(),
             m: seat.cloned().or_else(|| p.m()).filter(|_| !p.metrics.is_idle()).map(|m| m.id),

@@ -3,11 +3,11 @@
 use super::{model, spawn};
 use crate::g::Runnable;
 use crate::global::Global;
-use crate::p::{Owner, P};
+use crate::lease::Lease;
+use crate::p::{Loan, Owner, P};
 use crate::ring::{CAPACITY, Ring};
 use gmp_reactor::{Clock, Netpoller, TimerHeap};
 use loom::cell::Cell;
-use loom::thread;
 use std::iter::from_fn;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, LazyLock};
@@ -109,42 +109,50 @@ fn a_backlog_keeps_its_order_while_a_thief_takes_from_it() {
     }
 }
 
-/// What sysmon and then the P's next M do. That M starts a run of its own, whose ticket must be new.
-fn seize_and_run(p: &Arc<P>) -> Option<Vec<usize>> {
-    let loan = p.seize(p.ticket())?.lend(false);
-    Some(drain(loan.reclaim().expect("nobody else may take it back")))
+fn lend(mut p: Owner, lease: &Lease, light: bool) -> Loan {
+    let ticket = p.next_ticket(light);
+    p.lend(lease, ticket)
 }
 
 #[test]
 fn sysmon_takes_a_p_from_an_m_that_is_spawning_and_waking() {
-    model(|| {
-        let (owner, global) = (p(0), Global::default());
-        let watched = Arc::clone(&owner);
-        let sysmon = thread::spawn(move || seize_and_run(&watched));
-        let mut loan = Some(owner.lend(false));
-        for g in [1, 2, 3].map(g) {
-            match loan.take() {
-                Some(lent) => loan = lent.put_next(g).map_err(|g| global.push(g)).ok().map(|(loan, _)| loan),
-                None => global.push(g),
+    for light in [false, true] {
+        model(move || {
+            let (owner, global, lease) = (p(0), Global::default(), Arc::new(Lease::default()));
+            let watched = Arc::clone(&owner);
+            let sysmon = spawn(&lease, move |lease| {
+                let tries = [(); 2].map(|()| watched.seize(lease, lease.peek()));
+                tries.into_iter().flatten().map(drain).collect::<Vec<_>>()
+            });
+            let mut loan = Some(lend(owner, &lease, light));
+            for g in [1, 2].map(g) {
+                let queued = match loan {
+                    Some(loan) => loan.put_next(&lease, g),
+                    None => Err(g),
+                };
+                loan = queued.map(|(loan, _)| loan).map_err(|g| global.push(g)).ok();
             }
-        }
-        let kept = loan.and_then(|loan| loan.reclaim()).map(drain);
-        let seized = sysmon.join().unwrap();
-        assert!(kept.is_some() != seized.is_some(), "exactly one of them has the P");
-        assert_each_once(kept.into_iter().chain(seized).chain([take_all(&global)]), 3);
-    });
+            let kept = loan.and_then(|loan| loan.reclaim(&lease)).map(drain);
+            let holders: Vec<_> = sysmon.join().unwrap().into_iter().chain(kept).collect();
+            assert_eq!(holders.len(), 1);
+            assert_each_once(holders.into_iter().chain([take_all(&global)]), 2);
+        });
+    }
 }
 
 #[test]
-fn sysmon_does_not_take_a_p_from_a_later_run_than_the_one_it_judged() {
+fn sysmon_takes_a_p_only_from_the_run_that_it_judged() {
     model(|| {
-        let owner = p(0);
+        let (owner, lease) = (p(0), Arc::new(Lease::default()));
         let watched = Arc::clone(&owner);
-        let loan = owner.lend(false);
-        let seen = watched.ticket();
-        let sysmon = thread::spawn(move || watched.seize(seen).is_some());
-        let second_run = loan.reclaim().map(|owner| owner.lend(false).reclaim().is_some());
-        assert_eq!(second_run, (!sysmon.join().unwrap()).then_some(true));
+        let loan = lend(owner, &lease, false);
+        let seen = loan.ticket;
+        let sysmon = spawn(&lease, move |lease| watched.seize(lease, seen).is_some());
+        let kept = loan.reclaim(&lease);
+        let lost = kept.is_none();
+        // An M that has lost its P goes on with another.
+        assert!(lend(kept.unwrap_or_else(|| p(1)), &lease, false).reclaim(&lease).is_some());
+        assert_eq!(lost, sysmon.join().unwrap());
     });
 }
 

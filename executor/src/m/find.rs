@@ -93,6 +93,7 @@ impl Worker {
             return Some(Found::Nothing(p));
         }
         if due {
+            self.lends_lightly.set(sched.has_light_fence && self.ticks.get() == 0);
             p = self.look_up(p)?;
         } else {
             self.refill(&mut p);

@@ -120,6 +120,7 @@ impl Worker {
         self.m.clear_curg();
         self.m.stops.add(1);
         self.p_id.set(None);
+        self.lends_lightly.set(false);
         self.release_stacks();
         loop {
             if let Some(p) = &mut p {

@@ -7,6 +7,7 @@ pub(crate) mod switch;
 use crate::g::slab::Cache;
 use crate::g::{Kind, Runnable, Site};
 use crate::inspect::Happening;
+use crate::lease::Lease;
 use crate::local::{Local, Mode};
 use crate::p::{Counter, Loan, Owner};
 use crate::sched::Sched;
@@ -81,6 +82,7 @@ impl Flag {
 /// Written by the M for every G.
 #[derive(Default)]
 struct Hot {
+    lease: Lease,
     requests: AtomicU8,
     /// Go's curg: the G's id, with its kind in two bits below. Zero for none.
     curg: AtomicU64,
@@ -149,6 +151,11 @@ impl M {
 
     fn receive(&self) -> Order {
         self.receive_within(None).expect("there is no timeout")
+    }
+
+    #[inline]
+    pub(crate) fn lease(&self) -> &Lease {
+        &self.hot.lease
     }
 
     /// Makes the M look up from its run queue, and see what the caller has done so far.
@@ -258,6 +265,8 @@ pub(crate) struct Worker {
     /// The P while user code runs. In between, the scheduler passes an `Owner` around instead.
     loan: Cell<Option<Loan>>,
     pub(crate) p_id: Cell<Option<usize>>,
+    /// Whether it has been busy for long enough to lend with the free fence.
+    lends_lightly: Cell<bool>,
     /// Gs left to run before the M looks up from its run queue.
     ticks: Cell<u32>,
     /// Gs that may still come from runnext in a row.
@@ -300,6 +309,7 @@ impl Worker {
             m,
             loan: None.into(),
             p_id: None.into(),
+            lends_lightly: false.into(),
             ticks: 0.into(),
             chain: 0.into(),
             traced: None.into(),
@@ -328,7 +338,7 @@ impl Worker {
     #[inline]
     pub(crate) fn ready(&self, g: Runnable) {
         let Some(loan) = self.loan.take() else { return self.ready_without_p(g) };
-        let (loan, displaced) = match loan.put_next(g) {
+        let (loan, displaced) = match loan.put_next(self.m.lease(), g) {
             Ok(queued) => queued,
             Err(g) => return self.ready_without_p(g),
         };
@@ -366,11 +376,17 @@ impl Worker {
         }
     }
 
+    #[inline]
+    fn lend(&self, mut p: Owner, announced: bool) -> Loan {
+        let ticket = p.next_ticket(self.lends_lightly.get()).announced(announced);
+        p.lend(self.m.lease(), ticket)
+    }
+
     /// Lends the P, if there is one, for a run of `g`.
     #[inline]
     fn start_run(&self, p: Option<Owner>, g: &Runnable) {
         self.m.set_curg(g, self.sched.coarse_now());
-        self.loan.set(p.map(|p| p.lend(g.header().kind == Kind::Job)));
+        self.loan.set(p.map(|p| self.lend(p, g.header().kind == Kind::Job)));
         if self.instrumented {
             self.instrument_start(g);
         }
@@ -379,7 +395,7 @@ impl Worker {
     /// Ends a run. None if there was no P, or sysmon has taken it.
     #[inline]
     fn reclaim(&self) -> Option<Owner> {
-        let p = self.loan.take().and_then(Loan::reclaim);
+        let p = self.loan.take().and_then(|loan| loan.reclaim(self.m.lease()));
         if self.instrumented {
             self.instrument_end(p.is_some());
         }
@@ -390,7 +406,7 @@ impl Worker {
     fn lend_for(&self, p: Owner, f: impl FnOnce()) -> Option<Owner> {
         self.stop_spinning();
         self.m.clear_curg();
-        self.loan.set(Some(p.lend(false)));
+        self.loan.set(Some(self.lend(p, false)));
         crate::g::contain(f);
         self.reclaim()
     }
@@ -403,9 +419,9 @@ impl Worker {
         self.m.hot.in_syscall.set(announced);
         if let Some(loan) = self.loan.take() {
             let ticket = loan.ticket;
-            self.loan.set(loan.reclaim().map(|p| {
+            self.loan.set(loan.reclaim(self.m.lease()).map(|p| {
                 p.metrics.syscalls.add(announced.into());
-                p.lend_again(ticket.announced(announced))
+                p.lend(self.m.lease(), ticket.announced(announced))
             }));
         }
         before

@@ -227,13 +227,14 @@ impl<'a> Monitor<'a> {
     /// Go's retake. Returns whether it took the P from a blocked G.
     fn inspect(&mut self, p: &Arc<P>, now: u64) -> bool {
         let (sched, idle, watch) = (self.sched, &self.sched.idle, &mut self.watches[p.id]);
-        let (ticket, runnext, rounds) = (p.ticket(), p.runnext_address(), p.metrics.rounds.get());
+        let Some(m) = p.m() else { return false };
+        let (ticket, runnext, rounds) = (m.lease().peek(), p.runnext_address(), p.metrics.rounds.get());
         let rounds = rounds + p.metrics.transitions();
         if rounds != watch.rounds {
             (watch.rounds, watch.rounds_seen_at) = (rounds, now);
         } else if now - watch.rounds_seen_at >= SLOWEST_TICK {
             // Its Gs are slow, so counting them would keep timers and I/O waiting for too long.
-            p.m().inspect(|m| m.nudge());
+            m.nudge();
         }
         if ticket.run() != watch.run {
             *watch = Watch {
@@ -247,10 +248,9 @@ impl<'a> Monitor<'a> {
         let same_runnext = std::mem::replace(&mut watch.runnext, runnext) == runnext && runnext != 0;
         let age = now - watch.run_seen_at;
         let allowed = sched.config.handoff || ticket.is_announced();
-        if !ticket.is_lent() || !allowed || (age == 0 && self.tick > ALERT_TICK) {
+        if !ticket.lends(p.id) || !allowed || (age == 0 && self.tick > ALERT_TICK) {
             return false;
         }
-        let Some(m) = p.m() else { return false };
         let stops = m.stops.get();
         let probed = m.probe().filter(|_| !sched.config.portable).and_then(|probe| probe.activity());
         let computed = match probed {
@@ -276,13 +276,13 @@ impl<'a> Monitor<'a> {
         sched.jitter();
         if verdict == Verdict::Preempt
             && !std::mem::replace(&mut watch.preempted, true)
-            && p.ticket() == ticket
+            && m.lease().peek() == ticket
         {
             sched.events.preemptions.fetch_add(1, Relaxed);
             m.preempt();
         }
         let seizes = matches!(verdict, Verdict::SeizeFromBlocked | Verdict::SeizeFromComputing);
-        let Some(p) = seizes.then(|| p.seize(ticket)).flatten() else {
+        let Some(p) = seizes.then(|| p.seize(m.lease(), ticket)).flatten() else {
             if age > 0 && !idle.polling() {
                 // This M may have been the one that watched I/O and timers for the idle Ps.
                 sched.wakep();
