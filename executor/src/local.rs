@@ -13,6 +13,10 @@ use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Whether the process has ever had a goroutine whose thread-locals change under it.
+static ANY_SHARES: AtomicBool = AtomicBool::new(false);
 
 /// What waiting means for the running code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,18 +77,37 @@ impl Local {
     }
 
     /// Get it anew after anything that may park: a goroutine that shares its M's thread-locals may
-    /// be on another M by then. This is opaque to the compiler so that it cannot keep the address.
-    #[inline(never)]
+    /// be on another M by then.
+    #[inline(always)]
     pub(crate) fn get() -> &'static Local {
+        if ANY_SHARES.load(Relaxed) { Local::look_up_afresh() } else { Local::look_up() }
+    }
+
+    /// The compiler takes the result to be constant within a function.
+    #[inline(always)]
+    fn look_up() -> &'static Local {
         #[cfg(not(all(gmp_loom, test)))]
         thread_local!(static LOCAL: Local = const { Local::new() });
         #[cfg(all(gmp_loom, test))]
         loom::thread_local!(static LOCAL: Local = Local::new());
-        // SAFETY: the asm is empty. `Local` has no destructor and is not `Sync`, so the reference
-        // stays with a thread or goroutine that it is valid for.
-        unsafe {
-            std::arch::asm!("", options(nostack, preserves_flags, nomem));
-            &*LOCAL.with(std::ptr::from_ref)
+        // SAFETY: `Local` has no destructor and is not `Sync`, so the reference stays with a thread or
+        // goroutine that it is valid for.
+        unsafe { &*LOCAL.with(std::ptr::from_ref) }
+    }
+
+    /// This is opaque to the compiler, so that it cannot keep the address.
+    #[cold]
+    #[inline(never)]
+    fn look_up_afresh() -> &'static Local {
+        // SAFETY: the asm is empty.
+        unsafe { std::arch::asm!("", options(nostack, preserves_flags, nomem)) };
+        Local::look_up()
+    }
+
+    /// Must come before the start of a goroutine that shares its M's thread-locals.
+    pub(crate) fn expect_sharing() {
+        if !ANY_SHARES.load(Relaxed) {
+            ANY_SHARES.store(true, Relaxed);
         }
     }
 

@@ -9,9 +9,9 @@
 
 use super::select::Claim;
 use super::{RecvError, TryRecvError, TrySendError};
-use crate::sync::lock::{Lock, Wakeups};
 use crate::sync::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::{Lock, Wakeups};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll, Waker};

@@ -6,8 +6,8 @@
 
 use super::Error;
 use crate::sync::Notify;
-use crate::sync::lock::Lock;
 use crate::time::Instant;
+use gmp_reactor::Lock;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU8, Ordering};

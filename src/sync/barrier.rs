@@ -1,9 +1,9 @@
 //! A meeting point for a fixed number of tasks.
 
 use super::condition::until;
-use super::lock::Lock;
 use super::wait_queue::WaitQueue;
 use gmp_executor::WaitReason;
+use gmp_reactor::Lock;
 use std::fmt;
 
 /// Holds tasks back until a given number of them are waiting. It can be used round after round.

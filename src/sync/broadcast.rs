@@ -15,11 +15,11 @@
 use super::buffer::trim;
 use super::condition::until;
 use super::error::opaque_debug;
-use super::lock::Lock;
 use super::wait_queue::WaitQueue;
 use crate::wait::blocking_wait;
 use error::{RecvError, SendError, TryRecvError};
 use gmp_executor::WaitReason;
+use gmp_reactor::Lock;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 

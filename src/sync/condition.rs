@@ -1,8 +1,8 @@
 //! Waiting until the state under a lock passes a test, as with a condition variable.
 
-use super::lock::Lock;
 use super::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::Lock;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 

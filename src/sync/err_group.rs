@@ -1,9 +1,9 @@
 //! Go's errgroup.
 
-use super::lock::Lock;
 use super::{OwnedSemaphorePermit, Semaphore, WaitGroup};
 use crate::Wait;
 use crate::context::Context;
+use gmp_reactor::Lock;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -3,8 +3,8 @@
 //! Loom's threads share the executor's thread-local state. With no runtime there is no budget, so all that
 //! they do to it is record a wait reason.
 
-use super::lock::Lock;
 use super::{Mutex, Notify, Semaphore, mpsc, watch};
+use gmp_reactor::Lock;
 use loom::cell::Cell;
 use loom::thread;
 use std::pin::pin;

@@ -22,7 +22,6 @@ mod condition;
 mod err_group;
 mod error;
 mod guard;
-pub(crate) mod lock;
 #[cfg(all(gmp_loom, test))]
 mod loom_models;
 pub mod mpsc;

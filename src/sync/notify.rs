@@ -1,9 +1,9 @@
 //! A wake-up that carries no data.
 
-use super::lock::{Lock, Wakeups};
 use super::shim::AtomicUsize;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::WaitReason;
+use gmp_reactor::{Lock, Wakeups};
 use std::fmt;
 use std::marker::PhantomPinned;
 use std::ops::Deref;

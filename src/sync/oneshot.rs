@@ -9,10 +9,10 @@
 //! ```
 
 use super::error::opaque_debug;
-use super::lock::{Lock, Wakeups};
 use crate::wait::blocking_wait;
 use error::{RecvError, TryRecvError};
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::{Lock, Wakeups};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;

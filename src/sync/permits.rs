@@ -1,9 +1,9 @@
 //! A fair count of permits: the state of a semaphore, of the locks, and of the room in an `mpsc` channel.
 
 use super::error::error;
-use super::lock::{Lock, Wakeups};
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, has_budget, note_wait, poll_op};
+use gmp_reactor::{Lock, Wakeups};
 use std::task::{Context, Poll, Waker};
 
 /// The semaphore has been closed.

@@ -1,10 +1,10 @@
 //! A counting semaphore.
 
-use super::lock::Lock;
 use super::permits::{AcquireError, Permits, TryAcquireError, poll_permits};
 use super::wait_queue::Ticket;
 use crate::wait::blocking_wait;
 use gmp_executor::WaitReason;
+use gmp_reactor::Lock;
 use std::marker::PhantomPinned;
 use std::ops::Deref;
 use std::pin::Pin;

@@ -1,9 +1,9 @@
 //! Go's `WaitGroup`. [`scope`](crate::scope) and [`ErrGroup`](super::ErrGroup) are built on it.
 
-use super::lock::Lock;
 use super::wait_queue::{Ticket, WaitQueue};
 use crate::Wait;
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::Lock;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;

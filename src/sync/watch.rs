@@ -11,11 +11,11 @@
 //! ```
 
 use super::condition::until;
-use super::lock::Lock;
 use super::shim::AtomicUsize;
 use super::wait_queue::WaitQueue;
 use error::{RecvError, SendError};
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::Lock;
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;

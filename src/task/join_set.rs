@@ -2,8 +2,8 @@
 
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
-use crate::sync::lock::Lock;
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::Lock;
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;

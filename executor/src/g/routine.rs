@@ -42,6 +42,7 @@ impl GoOptions {
     /// # Safety
     /// That of `gmp::GoBuilder::share_thread_locals`.
     pub unsafe fn share_thread_locals(&mut self) {
+        crate::local::Local::expect_sharing();
         self.share_thread_locals = true;
     }
 

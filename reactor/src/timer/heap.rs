@@ -1,66 +1,96 @@
-//! A 4-ary min-heap of deadlines whose entries can be moved or removed by key.
+//! Deadlines in order, in entries that can be moved or removed by key.
 //!
-//! Four children make it half as deep as a binary heap, and they lie side by side in memory.
+//! Most timers are timeouts of one length, which are armed in the order of their deadlines and cancelled
+//! long before. Those join the end of a linked list, the *lane*, and leave it in constant time. The
+//! rest go into a 4-ary min-heap: half as deep as a binary one, with its children side by side in memory.
 
 const ARITY: usize = 4;
-/// The `position` of an entry that has been popped.
-const POPPED: u32 = u32::MAX;
 /// A heap that empties gives back its memory if it has room for more than this.
 const KEEP: usize = 4096;
+/// Beyond either end of the lane.
+const END: u32 = u32::MAX;
 
 /// Names an entry from `insert` until `remove`.
 #[derive(Debug)]
 pub(super) struct Key(u32);
 
+/// The second field breaks ties in the order of arming.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Rank {
+    deadline: u64,
+    serial: u64,
+}
+
 #[derive(Clone, Copy)]
 struct Node {
-    deadline: u64,
-    /// Breaks ties in the order of arming.
-    serial: u64,
+    rank: Rank,
     slot: u32,
 }
 
-impl Node {
-    #[inline]
-    fn is_before(&self, other: &Node) -> bool {
-        (self.deadline, self.serial) < (other.deadline, other.serial)
-    }
-}
-
 struct Slot<T> {
-    position: u32,
+    /// None once the entry has been popped, and then the other fields mean nothing.
     value: Option<T>,
+    rank: Rank,
+    /// In the lane, its neighbours. In the heap, `prev` is the slot itself and `next` its position.
+    prev: u32,
+    next: u32,
 }
 
 pub(super) struct Heap<T> {
     nodes: Vec<Node>,
+    head: u32,
+    tail: u32,
     slots: Vec<Slot<T>>,
     vacant: Vec<u32>,
     serial: u64,
+    len: usize,
 }
 
 impl<T> Heap<T> {
     pub(super) fn new() -> Heap<T> {
-        Heap { nodes: Vec::new(), slots: Vec::new(), vacant: Vec::new(), serial: 0 }
+        Heap {
+            nodes: Vec::new(),
+            head: END,
+            tail: END,
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            serial: 0,
+            len: 0,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.nodes.len()
+        self.len
     }
 
+    #[inline]
+    fn in_lane(&self, slot: u32) -> Option<Node> {
+        self.slots.get(slot as usize).map(|entry| Node { rank: entry.rank, slot })
+    }
+
+    #[inline]
+    fn first(&self) -> Option<Node> {
+        match (self.in_lane(self.head), self.nodes.first().copied()) {
+            (Some(lane), Some(heap)) => Some(if lane.rank < heap.rank { lane } else { heap }),
+            (lane, heap) => lane.or(heap),
+        }
+    }
+
+    #[inline]
     pub(super) fn earliest(&self) -> u64 {
-        self.nodes.first().map_or(u64::MAX, |node| node.deadline)
+        self.first().map_or(u64::MAX, |node| node.rank.deadline)
     }
 
+    #[inline]
     pub(super) fn insert(&mut self, deadline: u64, value: T) -> Key {
         let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { position: POPPED, value: None });
-            u32::try_from(self.slots.len() - 1).expect("fewer than 2^32 timers")
+            self.slots.push(Slot { value: None, rank: Rank { deadline, serial: 0 }, prev: END, next: END });
+            u32::try_from(self.slots.len()).expect("fewer than 2^32 timers") - 1
         });
         self.slots[slot as usize].value = Some(value);
-        let key = Key(slot);
-        self.schedule(&key, deadline);
-        key
+        self.len += 1;
+        self.link(slot, deadline);
+        Key(slot)
     }
 
     /// None once the entry has been popped.
@@ -68,28 +98,21 @@ impl<T> Heap<T> {
         self.slots[key.0 as usize].value.as_mut()
     }
 
-    /// Gives an entry that has not been popped its deadline.
-    pub(super) fn schedule(&mut self, key: &Key, deadline: u64) {
-        self.serial += 1;
-        let node = Node { deadline, serial: self.serial, slot: key.0 };
-        match self.slots[key.0 as usize].position {
-            POPPED => {
-                self.nodes.push(node);
-                self.settle(self.nodes.len() - 1, node);
-            }
-            position => self.settle(position as usize, node),
-        }
+    /// Gives an entry that has not been popped a new deadline.
+    pub(super) fn reschedule(&mut self, key: &Key, deadline: u64) {
+        self.unlink(key.0);
+        self.link(key.0, deadline);
     }
 
     /// Takes the value of the earliest entry, if that is due. Its key stays valid.
     pub(super) fn pop(&mut self, now: u64) -> Option<T> {
-        let slot = self.nodes.first().filter(|node| node.deadline <= now)?.slot;
-        self.unlink(slot)
+        self.take(self.first().filter(|node| node.rank.deadline <= now)?.slot)
     }
 
     /// Returns the value, unless it has been popped.
+    #[inline]
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
-        let value = self.unlink(key.0);
+        let value = self.take(key.0);
         self.vacant.push(key.0);
         if self.slots.len() > KEEP && self.vacant.len() == self.slots.len() {
             *self = Heap::new();
@@ -97,28 +120,61 @@ impl<T> Heap<T> {
         value
     }
 
-    fn unlink(&mut self, slot: u32) -> Option<T> {
-        let slot = &mut self.slots[slot as usize];
-        let (value, position) = (slot.value.take()?, std::mem::replace(&mut slot.position, POPPED) as usize);
-        let last = self.nodes.pop().expect("an entry with a value has a node");
-        if position < self.nodes.len() {
-            self.settle(position, last);
-        }
+    #[inline]
+    fn take(&mut self, slot: u32) -> Option<T> {
+        let value = self.slots[slot as usize].value.take()?;
+        self.len -= 1;
+        self.unlink(slot);
         Some(value)
     }
 
-    /// Puts `node` where it belongs, starting from a hole at `hole`.
+    #[inline]
+    fn link(&mut self, slot: u32, deadline: u64) {
+        self.serial += 1;
+        let rank = Rank { deadline, serial: self.serial };
+        let later_tail = |heap: &Self| heap.in_lane(heap.tail).filter(|tail| rank < tail.rank);
+        if let Some(tail) = later_tail(self) {
+            // Or one distant deadline would close the lane to all others.
+            self.unlink(tail.slot);
+            self.push(tail);
+            if later_tail(self).is_some() {
+                return self.push(Node { rank, slot });
+            }
+        }
+        let prev = std::mem::replace(&mut self.tail, slot);
+        *self.slots.get_mut(prev as usize).map_or(&mut self.head, |prev| &mut prev.next) = slot;
+        let entry = &mut self.slots[slot as usize];
+        (entry.rank, entry.prev, entry.next) = (rank, prev, END);
+    }
+
+    #[inline]
+    fn unlink(&mut self, slot: u32) {
+        let Slot { prev, next, .. } = self.slots[slot as usize];
+        if prev != slot {
+            *self.slots.get_mut(prev as usize).map_or(&mut self.head, |prev| &mut prev.next) = next;
+            *self.slots.get_mut(next as usize).map_or(&mut self.tail, |next| &mut next.prev) = prev;
+        } else if let Some(last) = self.nodes.pop().filter(|last| last.slot != slot) {
+            self.settle(next as usize, last);
+        }
+    }
+
+    fn push(&mut self, node: Node) {
+        self.slots[node.slot as usize].prev = node.slot;
+        self.nodes.push(node);
+        self.settle(self.nodes.len() - 1, node);
+    }
+
+    /// Puts `node` where it belongs in the heap, starting from a hole at `hole`.
     fn settle(&mut self, mut hole: usize, node: Node) {
-        while hole > 0 && node.is_before(&self.nodes[(hole - 1) / ARITY]) {
+        while hole > 0 && node.rank < self.nodes[(hole - 1) / ARITY].rank {
             self.place(hole, self.nodes[(hole - 1) / ARITY]);
             hole = (hole - 1) / ARITY;
         }
         loop {
             let children = hole * ARITY + 1..(hole * ARITY + 1 + ARITY).min(self.nodes.len());
-            match children.reduce(
-                |least, child| if self.nodes[child].is_before(&self.nodes[least]) { child } else { least },
-            ) {
-                Some(least) if self.nodes[least].is_before(&node) => {
+            let rank = |position: usize| self.nodes[position].rank;
+            match children.reduce(|least, child| if rank(child) < rank(least) { child } else { least }) {
+                Some(least) if rank(least) < node.rank => {
                     self.place(hole, self.nodes[least]);
                     hole = least;
                 }
@@ -130,6 +186,53 @@ impl<T> Heap<T> {
     #[inline]
     fn place(&mut self, position: usize, node: Node) {
         self.nodes[position] = node;
-        self.slots[node.slot as usize].position = position as u32;
+        self.slots[node.slot as usize].next = position as u32;
+    }
+}
+
+#[cfg(all(test, not(gmp_loom)))]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn it_agrees_with_a_sorted_set() {
+        for seed in 0..200_u64 {
+            let mut state = seed;
+            let mut below = |bound: u64| {
+                state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+                (state >> 32) % bound
+            };
+            // An entry's value is the step that armed it, and its rank has the step that last moved it.
+            let (mut heap, mut model, mut keys) = (Heap::new(), BTreeSet::new(), Vec::new());
+            let spread = 1 << below(10);
+            for step in 0..2000 {
+                let (now, pick) = (step / 8, below(keys.len().max(1) as u64) as usize);
+                let deadline = if below(50) == 0 { u64::MAX } else { now + 50 + below(spread) };
+                match below(8) {
+                    0..4 => {
+                        keys.push((heap.insert(deadline, step), (deadline, step, step)));
+                        model.insert((deadline, step, step));
+                    }
+                    4..6 if !keys.is_empty() => {
+                        let (key, entry) = keys.swap_remove(pick);
+                        assert_eq!(heap.remove(key), model.remove(&entry).then_some(entry.2), "seed {seed}");
+                    }
+                    6 if keys.get(pick).is_some_and(|(_, entry)| model.remove(entry)) => {
+                        let (key, entry) = &mut keys[pick];
+                        heap.reschedule(key, deadline);
+                        *entry = (deadline, step, entry.2);
+                        model.insert(*entry);
+                    }
+                    _ => {
+                        let due =
+                            model.first().copied().filter(|entry| entry.0 <= now && model.remove(entry));
+                        assert_eq!(heap.pop(now), due.map(|entry| entry.2), "seed {seed}");
+                    }
+                }
+                let earliest = model.first().map_or(u64::MAX, |entry| entry.0);
+                assert_eq!((heap.len(), heap.earliest()), (model.len(), earliest), "seed {seed}");
+            }
+        }
     }
 }

@@ -20,6 +20,7 @@ fn race<R>(
 ) {
     loom::model(move || {
         let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap());
+        assert!(heap.is_empty());
         let (task, shared) = (Arc::new(Task), heap.clone());
         let mut timer = Some(Timer::new(heap.clone(), 10));
         let thread = loom::thread::spawn(move || {

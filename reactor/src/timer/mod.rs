@@ -4,9 +4,8 @@ mod heap;
 #[cfg(all(gmp_loom, test))]
 mod loom_models;
 
-use crate::shim::Mutex;
 use crate::shim::atomic::{AtomicU64, Ordering::*};
-use crate::{Clock, Netpoller};
+use crate::{Clock, Lock, Netpoller};
 use heap::{Heap, Key};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -14,7 +13,7 @@ use std::task::{Poll, Waker};
 /// The timers of one P. It is aligned so that its reference count shares no line with another P's.
 #[repr(align(128))]
 pub struct TimerHeap {
-    state: Mutex<State>,
+    state: Lock<State>,
     /// The first deadline, readable without the lock. Written under it.
     earliest: AtomicU64,
     clock: Arc<Clock>,
@@ -31,7 +30,7 @@ struct State {
 impl TimerHeap {
     /// An empty heap on `clock`, which keeps `poller` from sleeping through its timers.
     pub fn new(clock: Arc<Clock>, poller: Arc<Netpoller>) -> Arc<TimerHeap> {
-        let state = Mutex::new(State { heap: Heap::new(), expired_to: 0, shut_down: false });
+        let state = Lock::new(State { heap: Heap::new(), expired_to: 0, shut_down: false });
         Arc::new(TimerHeap { state, earliest: AtomicU64::new(u64::MAX), clock, poller })
     }
 
@@ -143,7 +142,7 @@ impl Timer {
         if let Some(key) = self.key.take() {
             self.key = self.heap.change(|state| {
                 if state.heap.value(&key).is_some() {
-                    state.heap.schedule(&key, deadline);
+                    state.heap.reschedule(&key, deadline);
                     return Some(key);
                 }
                 state.heap.remove(key);

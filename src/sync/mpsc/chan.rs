@@ -3,10 +3,10 @@
 use super::error::{SendError, TryRecvError, TrySendError};
 use crate::sync::buffer::trim;
 use crate::sync::condition::until;
-use crate::sync::lock::{Lock, Wakeups};
 use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
 use crate::sync::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
+use gmp_reactor::{Lock, Wakeups};
 use std::collections::VecDeque;
 use std::marker::PhantomPinned;
 use std::pin::Pin;

@@ -1,10 +1,10 @@
-//! The lock under every channel and async lock.
+//! The lock under every timer heap, channel and async lock.
 //!
 //! It is held for tens of nanoseconds, so it never asks the kernel to wake anyone: locking is one
 //! compare-and-swap and unlocking a plain store. A contender backs off, which lets the holder's core do
 //! several operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
 
-use super::shim::AtomicBool;
+use crate::shim::LockWord;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -14,8 +14,8 @@ use std::time::Duration;
 
 /// A lock without poisoning, for critical sections that run no foreign code but `Waker::clone`.
 #[derive(Default)]
-pub(crate) struct Lock<T> {
-    locked: AtomicBool,
+pub struct Lock<T> {
+    locked: LockWord,
     value: UnsafeCell<T>,
 }
 
@@ -25,12 +25,14 @@ impl<T> UnwindSafe for Lock<T> {}
 impl<T> RefUnwindSafe for Lock<T> {}
 
 impl<T> Lock<T> {
-    pub(crate) const fn new(value: T) -> Lock<T> {
-        Lock { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    /// An unlocked lock.
+    pub const fn new(value: T) -> Lock<T> {
+        Lock { locked: LockWord::new(false), value: UnsafeCell::new(value) }
     }
 
+    /// Waits for the lock.
     #[inline]
-    pub(crate) fn lock(&self) -> Guard<'_, T> {
+    pub fn lock(&self) -> Guard<'_, T> {
         if !try_lock(&self.locked) {
             contend(&self.locked);
         }
@@ -39,7 +41,7 @@ impl<T> Lock<T> {
 
     /// Runs `f` under the lock, then wakes what `f` asked to have woken.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T, &mut Wakeups) -> R) -> R {
+    pub fn with<R>(&self, f: impl FnOnce(&mut T, &mut Wakeups) -> R) -> R {
         let mut wakeups = Wakeups::default();
         let result = f(&mut self.lock(), &mut wakeups);
         wakeups.run();
@@ -48,17 +50,17 @@ impl<T> Lock<T> {
 }
 
 #[inline]
-fn try_lock(locked: &AtomicBool) -> bool {
+fn try_lock(locked: &LockWord) -> bool {
     locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
 }
 
 #[cold]
-fn contend(locked: &AtomicBool) {
+fn contend(locked: &LockWord) {
     for attempt in 0_u32.. {
         match attempt {
-            #[cfg(all(gmp_loom, test))]
+            #[cfg(gmp_loom)]
             _ if true => loom::thread::yield_now(),
-            0..8 => (0..4 << attempt.min(5)).for_each(|_| std::hint::spin_loop()),
+            0..8 => (0..32 << attempt.min(2)).for_each(|_| std::hint::spin_loop()),
             8..16 => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(50)),
         }
@@ -68,7 +70,8 @@ fn contend(locked: &AtomicBool) {
     }
 }
 
-pub(crate) struct Guard<'a, T> {
+/// Holds a [`Lock`] until it is dropped.
+pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
     _sync_if_t_is: std::marker::PhantomData<&'a mut T>,
 }
@@ -101,7 +104,7 @@ impl<T> Drop for Guard<'_, T> {
 /// Wakers on their way out of a critical section. Waking or dropping one may run any code, even code
 /// that takes the same lock.
 #[derive(Default)]
-pub(crate) struct Wakeups {
+pub struct Wakeups {
     first: Option<Waker>,
     #[expect(clippy::box_collection, reason = "one word to set up and test in every critical section")]
     rest: Option<Box<Vec<Waker>>>,
@@ -109,8 +112,9 @@ pub(crate) struct Wakeups {
 }
 
 impl Wakeups {
+    /// Wakes `waker` after the lock is released.
     #[inline]
-    pub(crate) fn wake(&mut self, waker: Waker) {
+    pub fn wake(&mut self, waker: Waker) {
         match self.first {
             None => self.first = Some(waker),
             Some(_) => self.wake_another(waker),
@@ -124,7 +128,7 @@ impl Wakeups {
 
     /// Drops `waker` after the lock is released. From the second on they are woken, which is harmless.
     #[inline]
-    pub(crate) fn discard(&mut self, waker: Waker) {
+    pub fn discard(&mut self, waker: Waker) {
         match self.stale {
             None => self.stale = Some(waker),
             Some(_) => self.wake(waker),
@@ -133,7 +137,7 @@ impl Wakeups {
 
     /// Empties `slot`, and wakes what was in it.
     #[inline]
-    pub(crate) fn wake_slot(&mut self, slot: &mut Option<Waker>) {
+    pub fn wake_slot(&mut self, slot: &mut Option<Waker>) {
         if let Some(waker) = slot.take() {
             self.wake(waker);
         }
@@ -141,7 +145,7 @@ impl Wakeups {
 
     /// Empties `slot`, and discards what was in it.
     #[inline]
-    pub(crate) fn clear_slot(&mut self, slot: &mut Option<Waker>) {
+    pub fn clear_slot(&mut self, slot: &mut Option<Waker>) {
         if let Some(waker) = slot.take() {
             self.discard(waker);
         }
@@ -149,7 +153,7 @@ impl Wakeups {
 
     /// Makes `slot` wake the same task as `waker`.
     #[inline]
-    pub(crate) fn register(&mut self, slot: &mut Option<Waker>, waker: &Waker) {
+    pub fn register(&mut self, slot: &mut Option<Waker>, waker: &Waker) {
         if !slot.as_ref().is_some_and(|stored| stored.will_wake(waker))
             && let Some(stale) = slot.replace(waker.clone())
         {
