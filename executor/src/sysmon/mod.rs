@@ -25,8 +25,8 @@ const MILLISECOND: u64 = 1_000 * MICROSECOND;
 
 const FASTEST_TICK: u64 = 20 * MICROSECOND;
 const SLOWEST_TICK: u64 = MILLISECOND;
-/// From the end of a quiet spell to the first round. Most work is over by then, and the round is
-/// called off.
+/// From the end of a quiet spell to the first round, at the least. Most work is over by then, and the
+/// round is called off.
 const FIRST_LOOK: u64 = 80 * MICROSECOND;
 /// At ticks this short, a run is probed the first time that it is seen.
 const ALERT_TICK: u64 = 100 * MICROSECOND;
@@ -48,6 +48,15 @@ struct Pace {
     first_look: bool,
     /// Work is waiting for a thread.
     starved: bool,
+    /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a machine that
+    /// is slow to wake, and is gone with the next hand-off.
+    patience: u64,
+}
+
+impl Pace {
+    fn first_delay(&self) -> u64 {
+        FIRST_LOOK + self.patience
+    }
 }
 
 /// The part of sysmon that other threads use.
@@ -91,7 +100,7 @@ impl Sched {
         if let Some(since) = pace.idle_since.take() {
             pace.quiet = now.saturating_sub(since) >= QUIET_SPELL;
             pace.first_look |= pace.quiet;
-            let delay = if pace.quiet { FIRST_LOOK } else { SLOWEST_TICK };
+            let delay = if pace.quiet { pace.first_delay() } else { SLOWEST_TICK };
             alarm.no_later_than(now + delay);
         }
     }
@@ -99,17 +108,19 @@ impl Sched {
     /// An M has gone idle. If its P was the last, calls off sysmon's next round.
     pub(crate) fn p_stopped(&self) {
         let Some(sysmon) = self.sysmon.as_ref().filter(|_| self.idle.busy_ps() == 0) else { return };
-        // Set for just after the next timer, the alarm need not be set again when that fires.
-        let next = self.next_timer().saturating_add(FIRST_LOOK).min(self.chores_due());
+        let (timer, chores) = (self.next_timer(), self.chores_due());
         let mut alarm = sysmon.alarm.lock();
         // A P that starts from here on has yet to take this lock, in `p_started`.
         if self.idle.busy_ps() > 0 {
             return;
         }
         let pace = alarm.state();
+        // Set for just after the next timer, the alarm need not be set again when that fires.
+        let next = timer.saturating_add(pace.first_delay()).min(chores);
         let was_busy = pace.idle_since.is_none();
         pace.idle_since.get_or_insert_with(nanotime);
         if was_busy && pace.quiet && !pace.starved && !self.idle.closed() {
+            pace.patience -= pace.patience / 128;
             alarm.set(next);
         } else {
             alarm.no_later_than(next);
@@ -148,6 +159,8 @@ struct Monitor<'a> {
     sysmon: &'a Sysmon,
     watches: Vec<Watch>,
     tick: u64,
+    /// Whether it has taken a P since it last saw them all idle.
+    found_any: bool,
     /// When this round was due.
     due: u64,
     /// Ms that lost their P while computing, each with its `stops` at the time.
@@ -164,6 +177,7 @@ impl<'a> Monitor<'a> {
             sysmon,
             watches: Vec::new(),
             tick: SLOWEST_TICK,
+            found_any: false,
             due: 0,
             computing: Vec::new(),
             stall: None,
@@ -187,6 +201,7 @@ impl<'a> Monitor<'a> {
             if first_look {
                 (self.tick, self.due) = (FASTEST_TICK, now);
             }
+            let handoffs = sched.events.handoffs.load(Relaxed);
             self.round(now);
             if starved {
                 self.relieve(now)
@@ -202,10 +217,17 @@ impl<'a> Monitor<'a> {
 
             let mut setting = alarm.lock();
             let now = nanotime();
+            if sched.events.handoffs.load(Relaxed) != handoffs {
+                (setting.state().patience, self.found_any) = (0, true);
+            }
             if sched.idle.busy_ps() > 0 {
                 self.due = now + self.tick;
                 setting.no_later_than(self.due);
             } else {
+                if !std::mem::take(&mut self.found_any) {
+                    let pace = setting.state();
+                    pace.patience = (pace.patience + pace.first_delay() / 2).min(SLOWEST_TICK / 2);
+                }
                 setting.state().idle_since.get_or_insert(now);
                 setting.no_later_than(chores);
             }
