@@ -21,7 +21,7 @@ impl fmt::Display for Frames<'_> {
             backtrace::resolve(std::ptr::without_provenance_mut(address), |symbol| {
                 let line = symbol.filename().zip(symbol.lineno());
                 let line = line.map(|(file, line)| format!("{}:{line}", file.display()));
-                frames.extend(symbol.name().map(|name| (format!("{name:#}"), line)));
+                frames.extend(symbol.name().map(|name| (shortened(format!("{name:#}")), line)));
             });
             if frames.len() == before {
                 frames.push((format!("{address:#x}"), None));
@@ -44,9 +44,27 @@ impl fmt::Display for Frames<'_> {
     }
 }
 
+/// With line tables alone, an inlined function has no path, but all its type arguments: often kilobytes.
+#[cfg(feature = "backtrace")]
+fn shortened(mut name: String) -> String {
+    if let Some(arguments @ 1..) = name.find('<').filter(|&at| !name[..at].contains("::")) {
+        name.truncate(arguments);
+    }
+    name
+}
+
 #[cfg(feature = "backtrace")]
 fn is_thread_start(name: &str) -> bool {
     ["std::", "core::", "alloc::", "start_thread", "clone", "__clone", "__GI_"]
         .iter()
         .any(|start| name.starts_with(start))
+}
+
+#[cfg(all(test, feature = "backtrace"))]
+#[test]
+fn only_a_name_without_a_path_loses_its_type_arguments() {
+    assert_eq!(shortened("poll<a::B<u8>, ()>".into()), "poll");
+    for whole in ["<a::B<T> as a::C>::poll", "a::B<T>::poll", "main"] {
+        assert_eq!(shortened(whole.into()), whole);
+    }
 }

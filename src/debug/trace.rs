@@ -132,12 +132,19 @@ fn place(pid: u64, event: &Event) -> String {
     format!(r#""pid":{pid},"tid":{},"ts":{}"#, tid(event.track), micros(event.start))
 }
 
+/// A viewer shows only the start of a name, so a path starts at its package's folder.
+fn caption(site: Site) -> String {
+    let file = site.file();
+    let package = file.rfind("/src/").and_then(|src| file[..src].rfind('/')).map_or(0, |slash| slash + 1);
+    format!("{}:{}:{}", &file[package..], site.line(), site.column())
+}
+
 fn entry(pid: u64, event: &Event) -> String {
     let task = |g: u64, site: Site| format!(r#""g":{g},"site":{}"#, Quoted(&site.to_string()));
     let instant = |name: &str| format!(r#""ph":"i","s":"t","cat":"scheduler","name":"{name}""#);
     let (head, args) = match &event.what {
         Happening::Run { g, kind, name, site } => {
-            let name = name.as_deref().map_or_else(|| site.to_string(), String::from);
+            let name = name.as_deref().map_or_else(|| caption(site), String::from);
             let (kind, length) = (TaskKind::of(*kind), micros(event.end - event.start));
             (format!(r#""ph":"X","cat":"{kind}","name":{},"dur":{length}"#, Quoted(&name)), task(*g, site))
         }
