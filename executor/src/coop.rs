@@ -94,7 +94,7 @@ const _: () = {
 impl Local {
     #[inline]
     fn has_budget(&self) -> bool {
-        !self.limited.get() || (self.budget.get() > 0 && !self.worker().is_some_and(|w| w.m.must_yield()))
+        !self.limited.get() || (self.budget.get() > 0 && !self.requests().must_yield())
     }
 
     /// Returns whether the G must yield instead of starting an operation.
@@ -111,7 +111,7 @@ impl Local {
         if self.refusals.get() > MAX_REFUSALS {
             self.budget.set(BUDGET);
             self.refusals.set(0);
-            self.worker().inspect(|worker| worker.m.forgive());
+            self.worker().inspect(|worker| worker.m.requests().forgive());
             return false;
         }
         cx.waker().wake_by_ref();

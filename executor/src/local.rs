@@ -4,7 +4,7 @@
 
 use crate::coop::WaitReason;
 use crate::g::Header;
-use crate::m::Worker;
+use crate::m::{Requests, Worker};
 use crate::pinned::Set;
 use crate::sched::Sched;
 use std::cell::Cell;
@@ -35,6 +35,8 @@ pub(crate) enum Mode {
 
 pub(crate) struct Local {
     worker: Cell<Option<NonNull<Worker>>>,
+    /// Those of the worker's M. Every operation reads them, and this saves it a load that others depend on.
+    requests: Cell<*const Requests>,
     /// The G whose code this is.
     pub(crate) g: Cell<Option<NonNull<Header>>>,
     /// The goroutine whose stack this is. `g` differs while that runs the tasks of a `LocalSet`.
@@ -61,6 +63,7 @@ impl Local {
     pub(crate) const fn new() -> Local {
         Local {
             worker: Cell::new(None),
+            requests: Cell::new(Requests::none()),
             g: Cell::new(None),
             goroutine: Cell::new(None),
             entered: Cell::new(None),
@@ -122,7 +125,15 @@ impl Local {
     /// `worker` belongs to the thread that runs this code, and is replaced here before either changes.
     #[inline]
     pub(crate) unsafe fn set_worker(&self, worker: Option<NonNull<Worker>>) -> Option<NonNull<Worker>> {
+        // SAFETY: the caller's.
+        self.requests.set(worker.map_or(Requests::none(), |worker| unsafe { worker.as_ref() }.m.requests()));
         self.worker.replace(worker)
+    }
+
+    #[inline]
+    pub(crate) fn requests(&self) -> &Requests {
+        // SAFETY: they live as long as the worker.
+        unsafe { &*self.requests.get() }
     }
 
     /// The current runtime. The result must not be held while user code runs, which may leave it.

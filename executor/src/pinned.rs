@@ -128,7 +128,7 @@ impl Pinned {
         let mut yielded = Vec::new();
         for g in std::iter::from_fn(|| inbox.pop()).take(BATCH) {
             yielded.extend(g.run(local, now, || {}));
-            if local.worker().is_some_and(|worker| worker.m.must_yield()) {
+            if local.requests().must_yield() {
                 break;
             }
         }

@@ -174,7 +174,7 @@ impl Sched {
         assert!(self.sysmon.is_some() && (1..=MAX_PROCS).contains(&procs));
         let old =
             self.idle.resize(procs, |id| self.create_p(id).inspect(|p| p.metrics.set_idle(true, nanotime())));
-        self.ps().skip(procs).filter_map(|p| p.m()).for_each(|m| m.nudge());
+        self.ps().skip(procs).filter_map(|p| p.m()).for_each(|m| m.requests().nudge());
         self.wakep();
         old
     }

@@ -80,7 +80,7 @@ impl Sched {
         if !self.idle.closed() {
             self.idle.close().into_iter().for_each(|m| m.post(Order::Exit));
             self.poller.interrupt();
-            self.ps().filter_map(|p| p.m()).for_each(|m| m.nudge());
+            self.ps().filter_map(|p| p.m()).for_each(|m| m.requests().nudge());
             let watched = lock(&self.threads.roll).sysmon_alive;
             match &self.sysmon {
                 Some(sysmon) if watched => sysmon.wake_by(0),
@@ -96,7 +96,7 @@ impl Sched {
         let backoff = Backoff::new();
         while self.idle.busy_ps() > 0 || self.idle.polling() {
             for (p, m) in self.ps().filter_map(|p| Some((p, p.m()?))) {
-                m.nudge();
+                m.requests().nudge();
                 p.seize(m.lease(), m.lease().peek()).into_iter().for_each(|p| self.release(p, false));
             }
             pause(&backoff);

@@ -20,7 +20,7 @@ pub fn wait<F: Future + ?Sized>(mut future: Pin<&mut F>) -> F::Output {
     if !local.in_goroutine() {
         return wait_on_thread(local, future);
     }
-    if local.budget.get() == 0 || local.worker().is_some_and(|worker| worker.m.is_nudged()) {
+    if local.budget.get() == 0 || local.requests().is_nudged() {
         gosched();
         local = Local::get();
     }
@@ -150,7 +150,7 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
         }
         if let Some(worker) = local.worker() {
             worker.give_up_p();
-            worker.m.forgive();
+            worker.m.requests().forgive();
         }
         local.sched().filter(|sched| sched.is_ending()).map(Sched::arc).inspect(|sched| sched.fail_waits());
         let mut state = lock(&parker.state);

@@ -213,6 +213,7 @@ impl<T> Chan<T> {
     }
 
     /// Ends a send's wait. Returns its value, unless that was delivered.
+    #[inline(never)]
     pub(super) fn withdraw_send(&self, ticket: Ticket) -> Option<T> {
         self.state.with(|state, wakeups| value_of(state.senders.cancel(ticket, wakeups)))
     }
@@ -223,6 +224,7 @@ impl<T> Chan<T> {
     }
 
     /// Ends a receive's wait. A value that it was handed becomes the next to be received.
+    #[inline(never)]
     pub(super) fn cancel_recv(&self, ticket: Ticket) {
         self.state.with(|state, wakeups| {
             let Some(value) = value_of(state.receivers.cancel(ticket, wakeups)) else { return };

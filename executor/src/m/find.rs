@@ -52,7 +52,7 @@ impl Worker {
     /// The fast path: the P's own queue, unless it is time to look up from that.
     #[inline]
     pub(super) fn next_local(&self, p: &mut Owner) -> Option<Runnable> {
-        if self.ticks.get() == 0 || self.m.is_nudged() {
+        if self.ticks.get() == 0 || self.m.requests().is_nudged() {
             return None;
         }
         self.ticks.set(self.ticks.get() - 1);
@@ -86,8 +86,8 @@ impl Worker {
     /// The slow path. None if the P was lost to a waker or a hook that blocked.
     fn find(&self, mut p: Owner) -> Option<Found> {
         let sched = &*self.sched;
-        let due = self.ticks.get() == 0 || self.m.is_nudged();
-        self.m.clear_requests();
+        let due = self.ticks.get() == 0 || self.m.requests().is_nudged();
+        self.m.requests().clear();
         if !sched.is_active(&p) {
             p.drain(&sched.global);
             return Some(Found::Nothing(p));

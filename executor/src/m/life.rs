@@ -88,7 +88,7 @@ impl Worker {
         p.metrics.set_idle(false, now);
         sched.p_started(now);
         self.p_id.set(Some(p.id));
-        self.m.clear_requests();
+        self.m.requests().clear();
         // Checked after `set_m`: whoever closes or resizes later will find this M and nudge it.
         self.ticks.set(if sched.is_active(&p) { sched.interval } else { 0 });
         loop {
@@ -206,7 +206,7 @@ impl Worker {
                 break;
             }
             // Sysmon may have asked this M's last G to yield, and nothing else would withdraw that.
-            self.m.clear_requests();
+            self.m.requests().clear();
             g = match self.enter(local, None, g).left {
                 Left::Yielded(g) => {
                     std::thread::yield_now();

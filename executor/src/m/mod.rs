@@ -2,6 +2,7 @@
 
 mod find;
 mod life;
+mod requests;
 pub(crate) mod switch;
 
 use crate::g::slab::Cache;
@@ -15,19 +16,15 @@ use crate::shim::{Condvar, Mutex, lock, wait_on};
 use crate::sysmon::probe::Probe;
 use crossbeam_utils::CachePadded;
 use gmp_stackful::{Context, Stack};
+pub(crate) use requests::Requests;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::collections::VecDeque;
 use std::panic::Location;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::task::Waker;
 use std::time::{Duration, Instant};
-
-/// The M should look up from its run queue before the next G.
-const ATTENTION: u8 = 1;
-/// The G should yield at its next gmp operation.
-const PREEMPT: u8 = 2;
 
 /// What an idle M is told to do.
 pub(crate) enum Order {
@@ -83,7 +80,7 @@ impl Flag {
 #[derive(Default)]
 struct Hot {
     lease: Lease,
-    requests: AtomicU8,
+    requests: Requests,
     /// Go's curg: the G's id, with its kind in two bits below. Zero for none.
     curg: AtomicU64,
     site: AtomicPtr<Location<'static>>,
@@ -158,34 +155,9 @@ impl M {
         &self.hot.lease
     }
 
-    /// Makes the M look up from its run queue, and see what the caller has done so far.
-    pub(crate) fn nudge(&self) {
-        self.hot.requests.fetch_or(ATTENTION, Release);
-    }
-
-    pub(crate) fn preempt(&self) {
-        self.hot.requests.fetch_or(ATTENTION | PREEMPT, Release);
-    }
-
     #[inline]
-    pub(crate) fn is_nudged(&self) -> bool {
-        self.hot.requests.load(Relaxed) != 0
-    }
-
-    #[inline]
-    pub(crate) fn must_yield(&self) -> bool {
-        self.hot.requests.load(Relaxed) & PREEMPT != 0
-    }
-
-    /// Withdraws a request to yield that the G cannot honour.
-    pub(crate) fn forgive(&self) {
-        self.hot.requests.fetch_and(!PREEMPT, Relaxed);
-    }
-
-    fn clear_requests(&self) {
-        if self.is_nudged() {
-            self.hot.requests.swap(0, Acquire);
-        }
+    pub(crate) fn requests(&self) -> &Requests {
+        &self.hot.requests
     }
 
     #[inline]

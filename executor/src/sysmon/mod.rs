@@ -256,7 +256,7 @@ impl<'a> Monitor<'a> {
             (watch.rounds, watch.rounds_seen_at) = (rounds, now);
         } else if now - watch.rounds_seen_at >= SLOWEST_TICK {
             // Its Gs are slow, so counting them would keep timers and I/O waiting for too long.
-            m.nudge();
+            m.requests().nudge();
         }
         if ticket.run() != watch.run {
             *watch = Watch {
@@ -301,7 +301,7 @@ impl<'a> Monitor<'a> {
             && m.lease().peek() == ticket
         {
             sched.events.preemptions.fetch_add(1, Relaxed);
-            m.preempt();
+            m.requests().preempt();
         }
         let seizes = matches!(verdict, Verdict::SeizeFromBlocked | Verdict::SeizeFromComputing);
         let Some(p) = seizes.then(|| p.seize(m.lease(), ticket)).flatten() else {
@@ -312,7 +312,7 @@ impl<'a> Monitor<'a> {
             return false;
         };
         // A goroutine then asks for a P at its next wait.
-        m.nudge();
+        m.requests().nudge();
         sched.hand_off(p);
         if verdict == Verdict::SeizeFromComputing {
             self.computing.push((m, stops));
