@@ -42,7 +42,7 @@ struct Waiter<T> {
 }
 
 /// Serves the first waiter that is not an arm of a select which another arm has won.
-#[inline]
+#[inline(always)]
 fn serve<'a, T>(queue: &'a mut WaitQueue<Waiter<T>>, wakeups: &mut Wakeups) -> Option<&'a mut Option<T>> {
     let waiter = queue.serve_first(wakeups, |waiter| waiter.claim.as_ref().is_none_or(Claim::win))?;
     Some(&mut waiter.value)
@@ -59,7 +59,7 @@ fn has_partner<T>(queue: &mut WaitQueue<Waiter<T>>, claim: &Claim, wakeups: &mut
 }
 
 impl<T> State<T> {
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, value: T, wakeups: &mut Wakeups) -> Result<(), TrySendError<T>> {
         if self.closed {
             return Err(TrySendError::Closed(value));
@@ -72,7 +72,7 @@ impl<T> State<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv(&mut self, wakeups: &mut Wakeups) -> Result<T, TryRecvError> {
         // Values that were given back may have filled the buffer beyond its limit.
         let admits = self.buffer.len() <= self.limit;

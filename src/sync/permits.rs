@@ -2,7 +2,7 @@
 
 use super::error::error;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
-use gmp_executor::{WaitReason, has_budget, note_wait, poll_op};
+use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::{Lock, Wakeups};
 use std::task::{Context, Poll, Waker};
 
@@ -45,7 +45,7 @@ impl Permits {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_take(
         &mut self,
         n: usize,
@@ -64,24 +64,16 @@ impl Permits {
             self.free -= n;
             Poll::Ready(Ok(()))
         } else {
-            *ticket = Some(self.waiters.push(waker, n - self.free));
-            self.free = 0;
+            *ticket = Some(self.enqueue(n, waker));
             Poll::Pending
         }
     }
 
-    /// For a request that may not complete yet: queues it if it lacks permits, and returns whether so.
-    /// It takes none that would complete it, since its task might never poll it again.
-    #[cold]
-    fn keep_place(
-        &mut self,
-        n: usize,
-        ticket: &mut Option<Ticket>,
-        waker: &Waker,
-        wakeups: &mut Wakeups,
-    ) -> bool {
-        let lacks = ticket.as_ref().map_or(n > self.free, |ticket| self.waiters.is_queued(ticket));
-        lacks && !self.closed && self.poll_take(n, ticket, waker, wakeups).is_pending()
+    /// Takes what is free, and queues for the rest of `n`.
+    fn enqueue(&mut self, n: usize, waker: &Waker) -> Ticket {
+        let ticket = self.waiters.push(waker, n - self.free);
+        self.free = 0;
+        ticket
     }
 
     /// Withdraws a request for `n` permits, and passes on those that it had collected.
@@ -91,7 +83,11 @@ impl Permits {
     }
 
     #[inline]
-    pub(super) fn give(&mut self, mut n: usize, wakeups: &mut Wakeups) {
+    pub(super) fn give(&mut self, n: usize, wakeups: &mut Wakeups) {
+        if self.waiters.is_empty() { self.free += n } else { self.give_to_waiters(n, wakeups) }
+    }
+
+    fn give_to_waiters(&mut self, mut n: usize, wakeups: &mut Wakeups) {
         while n > 0
             && let Some(lacking) = self.waiters.front()
         {
@@ -132,13 +128,6 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
     ticket: &mut Option<Ticket>,
     then: impl FnOnce(&mut S, Result<(), AcquireError>, &mut Wakeups) -> R,
 ) -> Poll<R> {
-    let keep_place = |ticket: &mut Option<Ticket>, waker: &Waker| {
-        lock.with(|state, wakeups| state.as_mut().keep_place(n, ticket, waker, wakeups))
-    };
-    if !has_budget() && keep_place(ticket, cx.waker()) {
-        note_wait(reason);
-        return Poll::Pending;
-    }
     let poll = poll_op(cx, reason, |cx| {
         lock.with(|state, wakeups| {
             let taken = state.as_mut().poll_take(n, ticket, cx.waker(), wakeups);
@@ -146,8 +135,18 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
         })
     });
     if poll.is_pending() && ticket.is_none() {
-        // Sysmon asked the task to yield just after the first check.
-        keep_place(ticket, cx.waker());
+        keep_place(lock, n, ticket, cx.waker());
     }
     poll
+}
+
+/// For a task that is out of budget: queues its request if that lacks permits. It takes none that would
+/// complete the request, since the task might never poll it again.
+#[cold]
+fn keep_place<S: AsMut<Permits>>(lock: &Lock<S>, n: usize, ticket: &mut Option<Ticket>, waker: &Waker) {
+    let mut state = lock.lock();
+    let permits = state.as_mut();
+    if n > permits.free && !permits.closed {
+        *ticket = Some(permits.enqueue(n, waker));
+    }
 }

@@ -73,7 +73,7 @@ impl<T> WaitQueue<T> {
     }
 
     /// Queues `value` at the back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, waker: &Waker, value: T) -> Ticket {
         let entry = Entry { waker: Some(waker.clone()), prev: self.tail, next: None, value: Some(value) };
         let at = match self.vacant {
@@ -115,7 +115,7 @@ impl<T> WaitQueue<T> {
     }
 
     /// Serves the first entry for which `pick` holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn serve_first(
         &mut self,
         wakeups: &mut Wakeups,
@@ -133,14 +133,14 @@ impl<T> WaitQueue<T> {
         while self.serve_front(wakeups).is_some() {}
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, at: NonZeroU32, wakeups: &mut Wakeups) -> &mut T {
         wakeups.wake(self.unlink(at).expect("a linked entry has a waker"));
         self.entry(at).value.as_mut().expect("a linked entry has a value")
     }
 
     /// Returns the waker, if the entry was queued.
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, at: NonZeroU32) -> Option<Waker> {
         let entry = self.entry(at);
         let (waker, prev, next) = (entry.waker.take()?, entry.prev, entry.next);
@@ -157,7 +157,7 @@ impl<T> WaitQueue<T> {
 
     /// Once the entry has been served, takes its ticket and returns its value. Until then, keeps its
     /// waker up to date.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(
         &mut self,
         ticket: &mut Option<Ticket>,
@@ -186,7 +186,7 @@ impl<T> WaitQueue<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, at: NonZeroU32) -> T {
         let next = self.vacant.replace(at);
         let entry = self.entry(at);
@@ -194,8 +194,13 @@ impl<T> WaitQueue<T> {
         let value = entry.value.take().expect("a ticket names an entry");
         self.tickets -= 1;
         if self.tickets == 0 && self.entries.len() > KEEP {
-            *self = Self::new();
+            self.shrink();
         }
         value
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        *self = Self::new();
     }
 }

@@ -114,7 +114,7 @@ impl Runnable {
     }
 
     /// goready: queues this G on the current P if that belongs to its runtime, or else sends it home.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ready(self, local: &Local) {
         match local.worker() {
             Some(worker) if worker.can_queue(&self) => worker.ready(self),

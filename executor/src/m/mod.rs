@@ -330,7 +330,7 @@ impl Worker {
 
     /// Puts back a G that has yielded, or was woken before it could park. Wakes nobody: this M is
     /// about to look for work itself.
-    #[inline]
+    #[inline(always)]
     fn requeue(&self, p: Option<&mut Owner>, g: Runnable) {
         match (p, &self.fifo) {
             (Some(p), _) => {
@@ -365,7 +365,7 @@ impl Worker {
     }
 
     /// Ends a run. None if there was no P, or sysmon has taken it.
-    #[inline]
+    #[inline(always)]
     fn reclaim(&self) -> Option<Owner> {
         let p = self.loan.take().and_then(|loan| loan.reclaim(self.m.lease()));
         if self.instrumented {
