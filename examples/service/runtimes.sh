@@ -8,8 +8,8 @@ on() {
     if [ "$runtime" = gmp ]; then
         patch=(--config 'patch.crates-io.tokio.path="../../dropin"')
         features=(--features patched) # The build fails if the patch goes unused.
+        # A lock file that names another version of tokio would keep it.
+        [ ! -f Cargo.lock ] || cargo "${patch[@]}" update --quiet tokio
     fi
-    # A lock file that names another version of tokio would keep it.
-    [ ! -f Cargo.lock ] || cargo ${patch[@]+"${patch[@]}"} update --quiet tokio
     cargo ${patch[@]+"${patch[@]}"} "$subcommand" ${features[@]+"${features[@]}"} "$@"
 }
