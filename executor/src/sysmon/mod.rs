@@ -14,7 +14,7 @@ use crate::sched::Sched;
 use crate::shim::lock;
 use alarm::Alarm;
 use gmp_reactor::nanotime;
-use policy::{Estimate, Sighting, Verdict};
+use policy::{Estimate, Sighting, Streak, Verdict};
 use probe::Activity;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -151,6 +151,7 @@ struct Watch {
     runnext: usize,
     rounds: u64,
     rounds_seen_at: u64,
+    blocked: Streak,
 }
 
 /// The state of sysmon's own thread.
@@ -264,6 +265,7 @@ impl<'a> Monitor<'a> {
                 run_seen_at: now,
                 rounds,
                 rounds_seen_at: watch.rounds_seen_at,
+                blocked: watch.blocked,
                 ..Watch::default()
             };
         }
@@ -274,7 +276,8 @@ impl<'a> Monitor<'a> {
             return false;
         }
         let stops = m.stops.get();
-        let probed = m.probe().filter(|_| !sched.config.portable).and_then(|probe| probe.activity());
+        let probe = m.probe().filter(|_| !sched.config.portable);
+        let probed = probe.and_then(|probe| probe.guess(watch.blocked.predicts(watch.run)));
         let computed = match probed {
             Some(Activity::Runnable { cpu }) => {
                 Some(cpu.saturating_sub(*watch.cpu_before.get_or_insert(cpu)))
@@ -316,6 +319,8 @@ impl<'a> Monitor<'a> {
         sched.hand_off(p);
         if verdict == Verdict::SeizeFromComputing {
             self.computing.push((m, stops));
+        } else {
+            watch.blocked.add(watch.run);
         }
         verdict == Verdict::SeizeFromBlocked
     }

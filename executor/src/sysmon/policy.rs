@@ -46,6 +46,24 @@ pub(super) fn judge(seen: Sighting, slice: u64) -> Verdict {
     }
 }
 
+/// The runs of one P, in a row, that have lost it by blocking.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Streak {
+    last_run: u64,
+    len: u32,
+}
+
+impl Streak {
+    pub(super) fn add(&mut self, run: u64) {
+        *self = Streak { last_run: run, len: if run == self.last_run + 1 { self.len + 1 } else { 1 } };
+    }
+
+    /// Whether `run` probably blocks too. A wrong guess costs a needless hand-off, so one in eight is checked.
+    pub(super) fn predicts(&self, run: u64) -> bool {
+        run == self.last_run + 1 && self.len >= 3 && !self.len.is_multiple_of(8)
+    }
+}
+
 /// Stands in for a probe where there is none, from the whole process's CPU time.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Estimate {
@@ -94,6 +112,17 @@ mod tests {
             [Verdict::Leave, Verdict::Preempt, Verdict::SeizeFromComputing]
         );
         assert!(slice(24, 2) > 4 * slice(0, 2));
+    }
+
+    #[test]
+    fn only_an_unbroken_streak_of_blocked_runs_is_trusted() {
+        let mut streak = Streak::default();
+        let mut checked = Vec::new();
+        for run in (1..=18).chain(20..=24) {
+            checked.extend((!streak.predicts(run)).then_some(run));
+            streak.add(run);
+        }
+        assert_eq!(checked, [1, 2, 3, 9, 17, 20, 21, 22]);
     }
 
     #[test]

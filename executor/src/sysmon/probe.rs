@@ -50,10 +50,15 @@ impl Probe {
 
     /// None where the kernel does not say, as without /proc or with no descriptor to spare.
     pub fn activity(&self) -> Option<Activity> {
+        self.guess(false)
+    }
+
+    /// If `likely_blocked`, a thread that is off its CPU is taken to be so, which saves tens of microseconds.
+    pub(super) fn guess(&self, likely_blocked: bool) -> Option<Activity> {
         // The clock of a thread that is on a CPU moves between any two readings, which is cheaper to
         // see than its state. Only /proc can tell a sleeper from one that is descheduled or throttled.
         let (before, cpu) = (cpu_time(self.clock)?, cpu_time(self.clock)?);
-        Some(if cpu == before && self.state()? != b'R' {
+        Some(if cpu == before && (likely_blocked || self.state()? != b'R') {
             Activity::Blocked
         } else {
             Activity::Runnable { cpu }
@@ -99,6 +104,10 @@ impl Probe {
 
     /// Always None.
     pub fn activity(&self) -> Option<Activity> {
+        None
+    }
+
+    pub(super) fn guess(&self, _: bool) -> Option<Activity> {
         None
     }
 }
