@@ -88,7 +88,7 @@ impl GoBuilder {
         self
     }
 
-    /// Gives the goroutine no thread-locals of its own, which makes it smaller and quicker to switch to.
+    /// Gives the goroutine no thread-locals of its own, which saves a page of memory.
     /// It uses those of whichever thread runs it, and that may change at each park.
     ///
     /// # Safety
