@@ -54,8 +54,6 @@ pub struct Sched {
     pub(crate) seat: Seat,
     pub(crate) events: Events,
     pub(crate) recorder: Recorder,
-    /// Shutdown has brought every P home, and nobody is in the netpoller.
-    pub(crate) ending: AtomicBool,
     has_goroutines: AtomicBool,
     doing_chores: AtomicBool,
 }
@@ -100,7 +98,6 @@ impl Sched {
             seat: Seat::default(),
             events: Events::default(),
             recorder: Recorder::default(),
-            ending: false.into(),
             has_goroutines: false.into(),
             doing_chores: false.into(),
             config,

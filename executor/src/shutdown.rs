@@ -4,7 +4,8 @@
 //! 2. Every P comes home, by its M's hand or by seizure, and leaves its Gs in the global queue.
 //! 3. Every future is dropped, and every parked goroutine abandoned. A G that is still running meets
 //!    that end on its own M when it next stops. Blocking jobs run to their end.
-//! 4. Timers and sockets that outlive the runtime are made to fail.
+//! 4. Timers and sockets that outlive the runtime are made to fail, once no task is in the middle of a
+//!    run. Such a task would panic at its next `sleep`, where it should just end.
 //! 5. The caller waits for the threads.
 //!
 //! Sysmon does steps 2 to 4 where there is one, so that no destructor can outlast the caller's timeout.
@@ -12,14 +13,27 @@
 use crate::g::slab::Slab;
 use crate::g::{Failure, GRef, Kind, Runnable, Site, contain};
 use crate::local::Local;
-use crate::m::{Errand, Order};
+use crate::m::{Errand, M, Order};
 use crate::sched::Sched;
 use crate::shim::{lock, wait_on};
 use crossbeam_utils::Backoff;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::*;
 use std::time::{Duration, Instant};
+
+/// How long a task that is still running may put off step 4. It could be waiting for a timer itself, in an
+/// executor of its own.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How far shutdown has come.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    BeforeDropping,
+    /// Step 3.
+    Dropping,
+    AfterDropping,
+}
 
 /// How long shutdown waits for Gs that are still running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +117,7 @@ impl Sched {
         }
         // Nobody is parked on a P any more.
         self.ps().for_each(|p| p.metrics.set_idle(false, gmp_reactor::nanotime()));
-        self.ending.store(true, Release);
+        self.set_stage(Stage::Dropping);
         let running = std::cell::RefCell::new(HashSet::new());
         let drain = || {
             self.dispose_of_queued();
@@ -112,7 +126,12 @@ impl Sched {
         cancel_all(&self.slab, |g| self.dispose(g), drain, |g| running.borrow().contains(&g.id().get()));
         self.global.close();
         self.dispose_of_queued();
-        self.fail_waits();
+        self.set_stage(Stage::AfterDropping);
+        self.fail_waits_if_due();
+    }
+
+    fn set_stage(&self, stage: Stage) {
+        lock(&self.threads.roll).stage = stage;
     }
 
     /// Whether shutdown has begun, so that new Gs are refused.
@@ -120,13 +139,26 @@ impl Sched {
         self.idle.closed()
     }
 
-    /// Whether step 2 is over.
-    pub(crate) fn is_ending(&self) -> bool {
-        self.ending.load(Acquire)
+    /// Step 4, if step 3 is over and no task is running, but in an announced call. Whoever makes either
+    /// true calls this.
+    pub(crate) fn fail_waits_if_due(&self) {
+        let runs_task = |m: &M| m.curg().is_some() && !m.is_in_syscall();
+        let roll = lock(&self.threads.roll);
+        if roll.stage == Stage::AfterDropping && !roll.ms.values().any(|thread| runs_task(&thread.m)) {
+            drop(roll);
+            self.fail_waits();
+        }
     }
 
-    /// Step 4. A destructor that waits in step 3 brings it forward, since nobody polls any more.
-    pub(crate) fn fail_waits(&self) {
+    /// A thread is about to block on a future, and nobody polls any more. In step 3 it may be the very
+    /// thread that drops the futures, so step 4 cannot wait.
+    #[cold]
+    pub(crate) fn blocks_after_close(&self) {
+        let stage = lock(&self.threads.roll).stage;
+        if stage == Stage::Dropping { self.fail_waits() } else { self.fail_waits_if_due() }
+    }
+
+    fn fail_waits(&self) {
         let mut ready = Vec::new();
         self.ps().for_each(|p| p.timers.shutdown(&mut ready));
         self.poller.shutdown(&mut ready);
@@ -147,10 +179,16 @@ impl Sched {
 
     fn wait_for_threads(&self, patience: Patience) -> Vec<Straggler> {
         let own = Local::get().worker().map(|worker| worker.m.clone());
+        let mut grace = Some(Instant::now() + GRACE);
         let mut roll = lock(&self.threads.roll);
         loop {
+            if !roll.sysmon_alive && grace.take_if(|end| *end <= Instant::now()).is_some() {
+                drop(roll);
+                self.fail_waits();
+                roll = lock(&self.threads.roll);
+            }
             let others = || roll.ms.values().map(|thread| &thread.m).filter(|&m| Some(m) != own.as_ref());
-            let excused = |m: &Arc<crate::m::M>| {
+            let excused = |m: &Arc<M>| {
                 patience == Patience::NotForGoroutines && m.curg().is_some_and(|g| g.kind.is_goroutine())
             };
             if !roll.sysmon_alive && others().all(excused) {
@@ -172,7 +210,9 @@ impl Sched {
                     .map(|g| Straggler { id: g.id, site: g.site })
                     .collect();
             }
-            roll = wait_on(&self.threads.ended, roll, timeout);
+            let grace = grace.filter(|_| !roll.sysmon_alive);
+            let grace = grace.map(|end| end.saturating_duration_since(Instant::now()));
+            roll = wait_on(&self.threads.ended, roll, timeout.into_iter().chain(grace).min());
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::local::{Local, Mode};
 use crate::m::{Errand, M, Order, Worker};
 use crate::sched::Sched;
 use crate::shim::{Condvar, Mutex, lock};
+use crate::shutdown::Stage;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub(crate) struct Roll {
     stayed: BTreeSet<u64>,
     /// From sysmon's start to the end of its teardown.
     pub(crate) sysmon_alive: bool,
+    pub(crate) stage: Stage,
     pub(crate) sysmon: Option<JoinHandle<()>>,
 }
 
@@ -123,6 +125,10 @@ impl Sched {
 
     /// The last act of an M. If not `exits`, its thread stays parked for good.
     pub(crate) fn thread_ended(&self, m: &M, exits: bool) {
+        if self.idle.closed() {
+            m.clear_curg();
+            self.fail_waits_if_due();
+        }
         let earlier = {
             let mut roll = lock(&self.threads.roll);
             self.slab.count_tasks(m.tasks());

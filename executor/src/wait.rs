@@ -152,12 +152,18 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
             worker.give_up_p();
             worker.m.requests().forgive();
         }
-        local.sched().filter(|sched| sched.is_ending()).map(Sched::arc).inspect(|sched| sched.fail_waits());
+        let announced = local.worker().map(|worker| (worker, worker.announce(true)));
+        local
+            .sched()
+            .filter(|sched| sched.is_closed())
+            .map(Sched::arc)
+            .inspect(|sched| sched.blocks_after_close());
         let mut state = lock(&parker.state);
         while !std::mem::take(&mut state.woken) {
             state.asleep = true;
             state = wait_on(&parker.unparked, state, None);
         }
+        announced.map(|(worker, before)| worker.announce(before));
     }
 }
 

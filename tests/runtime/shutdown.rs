@@ -119,6 +119,40 @@ fn a_plain_drop_waits_for_blocked_tasks() {
     assert_eq!(ended.get(), 2);
 }
 
+/// The bystander is dropped in the step before the one in which timers and sockets would fail.
+#[test]
+fn a_task_that_is_running_at_shutdown_can_still_use_timers_and_sockets() {
+    for kind in KINDS {
+        let (runtime, step) = (runtime(2), Count::default());
+        let (entered, bystander) = (runtime.enter(), step.on_drop());
+        gmp::spawn(async move { (pending::<()>().await, bystander).0 });
+        let own_step = step.clone();
+        let late = kind.start(async move {
+            own_step.add();
+            own_step.sleep_until(2);
+            thread::sleep(ms(20));
+            let socket = gmp::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+            time::timeout(HOUR, socket.recv(&mut [0])).await.unwrap().unwrap();
+        });
+        drop(entered);
+        step.sleep_until(1);
+        runtime.shutdown_background();
+        assert!(late.wait().unwrap_err().is_cancelled());
+    }
+}
+
+#[test]
+fn a_future_that_blocks_on_a_timer_does_not_hang_shutdown() {
+    for block_on in [Wait::wait, futures::executor::block_on] {
+        let (runtime, started) = (runtime(2), Count::default());
+        let start = started.adder();
+        let stuck = runtime.spawn(async move { (start(), block_on(time::sleep(HOUR))) });
+        started.sleep_until(1);
+        drop(runtime);
+        assert!(stuck.wait().unwrap_err().is_panic());
+    }
+}
+
 #[test]
 fn a_task_can_end_its_own_runtime() {
     for kind in KINDS {
