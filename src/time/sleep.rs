@@ -87,8 +87,9 @@ impl Alarm {
     }
 
     pub(super) fn reset(&mut self, deadline: Instant) {
-        self.timer.reset(to_nanos(deadline.into_std()));
-        (self.deadline, self.rung) = (deadline, false);
+        let due = self.timer.reset(to_nanos(deadline.into_std()));
+        (self.deadline, self.rung) = (deadline, due.is_some());
+        due.into_iter().for_each(std::task::Waker::wake);
     }
 
     #[inline]

@@ -172,3 +172,25 @@ fn timers_agree_with_a_simple_model() {
         runtime.block_on(gmp::task::unconstrained(play_against_the_model(Rng(seed))));
     }
 }
+
+/// tokio-util's `DelayQueue` counts on this.
+#[gmp::test(start_paused = true)]
+async fn a_sleep_that_is_reset_into_the_past_wakes_its_task_at_once() {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    struct Woken(AtomicBool);
+    impl Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Relaxed);
+        }
+    }
+    let woken = Arc::new(Woken(false.into()));
+    let (start, waker) = (Instant::now(), woken.clone().into());
+    let mut sleep = std::pin::pin!(time::sleep(ms(100)));
+    assert!(sleep.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    time::advance(ms(50)).await;
+
+    sleep.as_mut().reset(start + ms(51));
+    assert!(!woken.0.load(Relaxed));
+    sleep.as_mut().reset(start + ms(50));
+    assert!(woken.0.load(Relaxed) && sleep.is_elapsed());
+}

@@ -60,7 +60,7 @@ fn a_timer_that_is_cancelled_as_it_fires_leaves_nothing_behind() {
 fn a_timer_that_is_reset_as_it_fires_waits_for_its_new_deadline() {
     let poll_and_reset = |timer: &mut Option<Timer>, waker: &_| {
         let _first = poll(timer, waker);
-        timer.as_mut().unwrap().reset(20);
+        assert!(timer.as_mut().unwrap().reset(20).is_none());
         poll(timer, waker)
     };
     race(expire, poll_and_reset, |heap, poll, _| assert_eq!((poll, heap.earliest()), (Poll::Pending, 20)));

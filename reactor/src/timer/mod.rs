@@ -135,20 +135,21 @@ impl Timer {
         self.key.as_ref().is_some_and(|key| self.heap.state.lock().heap.value(key).is_none())
     }
 
-    /// Moves the deadline. A task that waits for this timer goes on waiting for the new one.
-    pub fn reset(&mut self, deadline: u64) {
+    /// Moves the deadline. A task that waits for this timer goes on waiting for the new one. If that is
+    /// known to have passed, this returns the task's waker, to be woken.
+    #[must_use]
+    pub fn reset(&mut self, deadline: u64) -> Option<Waker> {
         let deadline = self.heap.clock.firing_time(deadline);
         self.deadline = deadline;
-        if let Some(key) = self.key.take() {
-            self.key = self.heap.change(|state| {
-                if state.heap.value(&key).is_some() {
-                    state.heap.reschedule(&key, deadline);
-                    return Some(key);
-                }
-                state.heap.remove(key);
-                None
-            });
-        }
+        let (key, paused_at) = (self.key.take()?, self.heap.clock.paused_at());
+        self.heap.change(|state| {
+            if state.heap.value(&key).is_none() || deadline <= paused_at.unwrap_or(state.expired_to) {
+                return state.heap.remove(key);
+            }
+            state.heap.reschedule(&key, deadline);
+            self.key = Some(key);
+            None
+        })
     }
 }
 
