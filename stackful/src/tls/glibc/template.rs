@@ -1,8 +1,7 @@
 //! The descriptor that blocks are copied from: a new thread's, as glibc itself filled it in.
 
 use std::ffi::c_void;
-use std::mem::{self, MaybeUninit};
-use std::ptr;
+use std::{mem, ptr};
 
 use super::{Symbols, list, thread_pointer};
 use crate::memory;
@@ -68,13 +67,13 @@ struct Donor<'a> {
 impl<'a> Donor<'a> {
     fn run(glibc: &'a Symbols) -> Result<Self, &'static str> {
         let len = (glibc.static_tls_size + (256 << 10)).next_multiple_of(memory::page_size());
-        let stack = memory::map(len).map_err(|_| NO_THREAD)?.as_ptr();
+        let stack = memory::map(len + memory::page_size()).map_err(|_| NO_THREAD)?.as_ptr();
         let words = vec![0; glibc.descriptor_size / size_of::<usize>()].into();
-        // Leaked, since the thread may still be inside `sem_post` when we go on.
-        let done = Box::leak(Box::new(MaybeUninit::uninit())).as_mut_ptr();
+        // Above the stack, where it stays for good: the thread may still be inside `sem_post` when we go on.
+        let done = stack.wrapping_add(len).cast();
         let mut donor = Donor { glibc, stack, len, words, pointer: ptr::null_mut(), resolver_state: 0, done };
 
-        // SAFETY: each object is initialised before use. The stack is never unmapped, and `donor` is the
+        // SAFETY: each object is initialised before use. The mapping is never undone, and `donor` is the
         // thread's alone until it posts.
         unsafe {
             let (mut attributes, mut thread) = (mem::zeroed(), 0);
