@@ -2,7 +2,7 @@
 
 use super::error::error;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
-use gmp_executor::{WaitReason, poll_op};
+use gmp_executor::{WaitReason, has_budget, note_wait, poll_op};
 use gmp_reactor::{Lock, Wakeups};
 use std::task::{Context, Poll, Waker};
 
@@ -128,6 +128,10 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
     ticket: &mut Option<Ticket>,
     then: impl FnOnce(&mut S, Result<(), AcquireError>, &mut Wakeups) -> R,
 ) -> Poll<R> {
+    if !has_budget() && keep_place(lock, n, ticket, cx.waker()) {
+        note_wait(reason);
+        return Poll::Pending;
+    }
     let poll = poll_op(cx, reason, |cx| {
         lock.with(|state, wakeups| {
             let taken = state.as_mut().poll_take(n, ticket, cx.waker(), wakeups);
@@ -135,18 +139,26 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
         })
     });
     if poll.is_pending() && ticket.is_none() {
+        // Sysmon may have asked the task to yield just after the first check.
         keep_place(lock, n, ticket, cx.waker());
     }
     poll
 }
 
-/// For a task that is out of budget: queues its request if that lacks permits. It takes none that would
-/// complete the request, since the task might never poll it again.
+/// For a task that is out of budget: queues a new request that lacks permits, and returns whether it did.
+/// It takes none that would complete the request, since the task might never poll it again.
 #[cold]
-fn keep_place<S: AsMut<Permits>>(lock: &Lock<S>, n: usize, ticket: &mut Option<Ticket>, waker: &Waker) {
+fn keep_place<S: AsMut<Permits>>(
+    lock: &Lock<S>,
+    n: usize,
+    ticket: &mut Option<Ticket>,
+    waker: &Waker,
+) -> bool {
     let mut state = lock.lock();
     let permits = state.as_mut();
-    if n > permits.free && !permits.closed {
+    let must_wait = ticket.is_none() && n > permits.free && !permits.closed;
+    if must_wait {
         *ticket = Some(permits.enqueue(n, waker));
     }
+    must_wait
 }

@@ -1,5 +1,6 @@
 //! Goroutines, futures and plain threads on the same primitives.
 
+use crate::probe::Probe;
 use gmp::sync::{
     Barrier, Mutex, Notify, OnceCell, RwLock, Semaphore, SetOnce, broadcast, mpsc, oneshot, watch,
 };
@@ -146,6 +147,17 @@ async fn a_sender_that_is_out_of_budget_joins_the_queue_of_a_full_channel() {
     assert!(tx.try_send("late").is_err());
     early.await.unwrap();
     assert_eq!(rx.recv().await, Some("early"));
+}
+
+#[gmp::test]
+async fn a_task_that_is_out_of_budget_and_must_wait_anyway_is_not_woken() {
+    let mutex = Mutex::new(());
+    let held = mutex.try_lock().unwrap();
+    use_up_the_budget().await;
+    let waiter = Probe::waiting(mutex.lock());
+    assert!(!waiter.is_woken());
+    drop(held);
+    assert!(waiter.is_woken());
 }
 
 /// It may well never poll that future again.
