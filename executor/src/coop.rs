@@ -1,7 +1,7 @@
 //! The budget that bounds a G whose operations are always ready, and the reasons why Gs wait.
 
 use crate::local::Local;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// How many operations a G may complete before it must let others run.
 pub(crate) const BUDGET: u8 = 128;
@@ -97,12 +97,7 @@ impl Local {
         !self.limited.get() || (self.budget.get() > 0 && !self.requests().must_yield())
     }
 
-    /// Returns whether the G must yield instead of starting an operation.
-    #[inline]
-    fn refuses(&self, cx: &Context<'_>) -> bool {
-        !self.has_budget() && self.refuse(cx)
-    }
-
+    /// For a G that has no budget. Returns whether it must yield instead of starting an operation.
     #[cold]
     fn refuse(&self, cx: &Context<'_>) -> bool {
         // `refusals` starts again whenever a fresh budget has just run out.
@@ -135,11 +130,32 @@ pub fn poll_op<T>(
     reason: WaitReason,
     f: impl FnOnce(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<T> {
+    poll_fair_op(cx, reason, &mut (), |(), _| false, |(), cx| f(cx))
+}
+
+/// [`poll_op`] for an operation whose waiters are served in the order of their arrival.
+///
+/// A G that would have to yield first tries `queue`, which returns whether it has made the G a waiter.
+/// If so the G keeps its place, and sleeps until it is served. Both closures work on `state`.
+#[inline]
+pub fn poll_fair_op<S, T>(
+    cx: &mut Context<'_>,
+    reason: WaitReason,
+    state: &mut S,
+    queue: impl FnOnce(&mut S, &Waker) -> bool,
+    f: impl FnOnce(&mut S, &mut Context<'_>) -> Poll<T>,
+) -> Poll<T> {
     let local = Local::get();
-    if local.refuses(cx) {
-        return Poll::Pending;
+    if !local.has_budget() {
+        if queue(state, cx.waker()) {
+            local.reason.set(reason);
+            return Poll::Pending;
+        }
+        if local.refuse(cx) {
+            return Poll::Pending;
+        }
     }
-    let poll = f(cx);
+    let poll = f(state, cx);
     if poll.is_ready() {
         local.charge();
     } else {
@@ -179,7 +195,7 @@ impl Charge {
 #[inline]
 pub fn poll_charge(cx: &Context<'_>) -> Poll<Charge> {
     let local = Local::get();
-    if local.refuses(cx) {
+    if !local.has_budget() && local.refuse(cx) {
         return Poll::Pending;
     }
     let before = local.limited.get().then(|| local.budget.get());

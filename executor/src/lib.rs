@@ -54,7 +54,9 @@ mod threads;
 mod wait;
 
 pub use config::{Config, Flavor, Hook, MAX_PROCS};
-pub use coop::{Charge, WaitReason, has_budget, note_wait, poll_charge, poll_op, unconstrained};
+pub use coop::{
+    Charge, WaitReason, has_budget, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
+};
 pub use g::join::Join;
 pub use g::routine::GoOptions;
 pub use g::{Failure, GRef, Site};

@@ -2,7 +2,7 @@
 
 use super::error::error;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
-use gmp_executor::{WaitReason, has_budget, note_wait, poll_op};
+use gmp_executor::{WaitReason, poll_fair_op};
 use gmp_reactor::{Lock, Wakeups};
 use std::task::{Context, Poll, Waker};
 
@@ -128,21 +128,13 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
     ticket: &mut Option<Ticket>,
     then: impl FnOnce(&mut S, Result<(), AcquireError>, &mut Wakeups) -> R,
 ) -> Poll<R> {
-    if !has_budget() && keep_place(lock, n, ticket, cx.waker()) {
-        note_wait(reason);
-        return Poll::Pending;
-    }
-    let poll = poll_op(cx, reason, |cx| {
+    let queue = |ticket: &mut Option<Ticket>, waker: &Waker| keep_place(lock, n, ticket, waker);
+    poll_fair_op(cx, reason, ticket, queue, |ticket, cx| {
         lock.with(|state, wakeups| {
             let taken = state.as_mut().poll_take(n, ticket, cx.waker(), wakeups);
             taken.map(|outcome| then(state, outcome, wakeups))
         })
-    });
-    if poll.is_pending() && ticket.is_none() {
-        // Sysmon may have asked the task to yield just after the first check.
-        keep_place(lock, n, ticket, cx.waker());
-    }
-    poll
+    })
 }
 
 /// For a task that is out of budget: queues a new request that lacks permits, and returns whether it did.
