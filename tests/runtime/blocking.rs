@@ -178,7 +178,6 @@ fn nests_twenty_deep(bridge: Bridge) {
     let _entered = runtime.enter();
     assert_eq!(nest(20, bridge).wait().unwrap(), 20);
     until_idle(&runtime);
-    assert_eq!(stats(&runtime).idle_procs, 1);
     runtime.spawn(tick(2)).wait().unwrap();
 }
 

@@ -1,7 +1,7 @@
 //! Futures that know nothing of gmp, and wakers in strange places.
 
 use crate::rig::{Count, KINDS, current_thread, join, ms, runtime, stats, until_idle};
-use crate::support::{alone, eventually};
+use crate::support::alone;
 use futures::channel::{mpsc, oneshot};
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncWriteExt, FutureExt, SinkExt, StreamExt, TryStreamExt};
@@ -129,8 +129,6 @@ fn a_million_futures_park_at_once() {
             }
         });
         parked.sleep_until(MILLION);
-        // Idle Ps do not show that: the spawner may have lost its P, and be running without one.
-        eventually("the spawner has ended", || stats(&runtime).tasks <= MILLION);
         until_idle(&runtime);
         assert_eq!((stats(&runtime).tasks, parked.get(), dropped.get()), (MILLION, MILLION, 0));
         drop(runtime);

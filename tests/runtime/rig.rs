@@ -38,11 +38,14 @@ pub fn stats(runtime: &Runtime) -> Stats {
     gmp::debug::stats()
 }
 
+/// Waits until nothing runs. Idle Ps alone do not show that: a task that has lost its P runs without one.
 #[track_caller]
 pub fn until_idle(runtime: &Runtime) {
-    eventually("every P is idle", || {
+    const SYSMON: usize = 1;
+    eventually("every P and every M is idle", || {
         let stats = stats(runtime);
-        stats.idle_procs == stats.max_procs
+        (stats.idle_procs, stats.idle_threads + SYSMON, stats.global_queue)
+            == (stats.max_procs, stats.threads, 0)
     });
 }
 
