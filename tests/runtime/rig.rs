@@ -2,7 +2,7 @@
 
 use crate::support::{self, eventually};
 use gmp::Wait;
-use gmp::debug::Stats;
+use gmp::debug::{Stats, TaskState};
 use gmp::runtime::{Builder, Runtime};
 use gmp::task::JoinHandle;
 use std::sync::Arc;
@@ -39,6 +39,8 @@ pub fn stats(runtime: &Runtime) -> Stats {
 }
 
 /// Waits until nothing runs. Idle Ps alone do not show that: a task that has lost its P runs without one.
+///
+/// Not for use while a goroutine is parked, as on the portable path that keeps a thread.
 #[track_caller]
 pub fn until_idle(runtime: &Runtime) {
     const SYSMON: usize = 1;
@@ -46,6 +48,14 @@ pub fn until_idle(runtime: &Runtime) {
         let stats = stats(runtime);
         (stats.idle_procs, stats.idle_threads + SYSMON, stats.global_queue)
             == (stats.max_procs, stats.threads, 0)
+    });
+}
+
+#[track_caller]
+pub fn until_parked<T>(task: &JoinHandle<T>) {
+    eventually("a task is parked", || {
+        let dump = gmp::debug::dump();
+        dump.tasks().iter().any(|seen| (seen.id(), seen.state()) == (task.id(), TaskState::Waiting))
     });
 }
 

@@ -1,6 +1,6 @@
 //! The end of a runtime, and several runtimes in one process.
 
-use crate::rig::{Count, HOUR, KINDS, OnDrop, current_thread, join, ms, runtime, until_idle};
+use crate::rig::{Count, HOUR, KINDS, OnDrop, current_thread, join, ms, runtime, until_idle, until_parked};
 use crate::support::{self, alone};
 use gmp::runtime::Handle;
 use gmp::sync::oneshot;
@@ -201,7 +201,7 @@ fn one_runtime_outlives_another_that_it_waits_for() {
         survivor.spawn(async move { foreign_socket.recv(&mut [0]).await.is_err() }),
         survivor.go(|| rx.wait().is_err()),
     ];
-    until_idle(&survivor);
+    waiters.iter().for_each(until_parked);
     drop(doomed);
     assert_eq!(join(waiters), [true; 3]);
 }
