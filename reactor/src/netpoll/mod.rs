@@ -32,6 +32,9 @@ use self::timerfd::TimerFd;
 use crate::nanotime;
 use crate::shim::Mutex;
 
+/// macOS's `kevent` refuses a timeout of many years, such as that of `sleep(Duration::MAX)`.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+
 /// Turns the kernel's I/O events into wakers, and gives an idle thread somewhere to sleep.
 pub struct Netpoller {
     /// Held by the thread that polls. `None` after shutdown.
@@ -113,7 +116,7 @@ impl Netpoller {
             None
         } else {
             self.sleep.shorten(deadline, |_| {});
-            Some(Duration::from_nanos(deadline - now))
+            Some(Duration::from_nanos(deadline - now).min(LONGEST_WAIT))
         }
     }
 

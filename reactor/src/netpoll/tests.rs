@@ -50,6 +50,12 @@ fn a_deadline_is_waited_for_in_one_call() {
 }
 
 #[test]
+fn a_far_deadline_makes_a_timeout_that_every_kernel_accepts() {
+    let poller = Netpoller::new(64, true).unwrap();
+    assert_eq!(poller.prepare_wait(NEVER - 1), Some(Duration::from_secs(24 * 3600)));
+}
+
+#[test]
 fn poll_now_swallows_neither_an_interrupt_nor_an_expiry() {
     both_forms(|poller| {
         let deadline = nanotime() + 20 * MILLI;
