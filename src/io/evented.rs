@@ -217,6 +217,11 @@ impl<T: AsRawFd> Evented<T> {
         self.watch.retry(cx, interest, Caller::Gmp, |cx| self.watch.poll_slot(cx, interest), transfer)
     }
 
+    /// Makes [`poll_transfer`](Self::poll_transfer) wait for the kernel's `WouldBlock` from now on.
+    pub(crate) fn distrust_short_transfers(&self) {
+        self.watch.0.assume(flag::MARKED);
+    }
+
     /// Calls `f` if the descriptor looks ready.
     pub(crate) fn try_io<R>(&self, interest: Interest, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
         self.watch.try_io(interest, Caller::Gmp, || f(&self.io))

@@ -23,13 +23,15 @@ macro_rules! as_fd {
     };
 }
 
-/// Conversions for a socket that the netpoller watches for `$interest`.
+/// Conversions for a socket that the netpoller watches for `$interest`. `$vet` sees each new one.
 macro_rules! watched {
-    ($Type:ident($Mio:ty), $Std:ty, $interest:expr) => {
+    ($Type:ident($Mio:ty), $Std:ty, $interest:expr $(, $vet:path)?) => {
         impl $Type {
             #[track_caller]
             pub(in crate::net) fn new(socket: $Mio) -> std::io::Result<Self> {
-                Ok(Self { io: crate::io::evented::Evented::new(socket, $interest)? })
+                let io = crate::io::evented::Evented::new(socket, $interest)?;
+                $($vet(&io);)?
+                Ok(Self { io })
             }
 
             /// Takes over a socket from the standard library, and makes it non-blocking.

@@ -125,3 +125,18 @@ async fn a_short_tcp_read_saves_the_call_that_would_block() {
     assert_eq!(read_once(&mut stream).await, "all");
     assert!(stream.try_io(Interest::READABLE, || Ok(())).is_err(), "it still looks readable");
 }
+
+/// Safe code can make a `TcpStream` of any socket, such as one for SCTP, whose reads end with each message.
+#[cfg(target_os = "linux")]
+#[gmp::test]
+async fn a_tcp_stream_of_another_protocol_gives_every_message() {
+    let (socket, peer) =
+        socket2::Socket::pair(socket2::Domain::UNIX, socket2::Type::SEQPACKET, None).unwrap();
+    let messages = ["one", "two"];
+    messages.iter().for_each(|message| (&peer).write_all(message.as_bytes()).unwrap());
+
+    let mut stream = TcpStream::from_std(socket.into()).unwrap();
+    for message in messages {
+        assert_eq!(read_once(&mut stream).await, message);
+    }
+}

@@ -30,7 +30,8 @@ pub mod flag {
     pub const PRIORITY: u8 = 1 << 4;
     /// An error is waiting.
     pub const ERROR: u8 = 1 << 5;
-    /// Set with `PRIORITY` and left set: the urgent mark cuts a read short even once its byte is taken.
+    /// A short read may leave input behind. It is set with `PRIORITY`, and never cleared: the urgent mark
+    /// cuts a read short even once its byte is taken.
     pub const MARKED: u8 = 1 << 6;
     /// The netpoller is gone. This ends every wait, whatever it asked for.
     pub(crate) const SHUTDOWN: u8 = 1 << 7;

@@ -16,6 +16,11 @@ use crate::net::{TcpSocket, ToSocketAddrs};
 /// Futures use it through [`AsyncRead`](crate::io::AsyncRead) and [`AsyncWrite`](crate::io::AsyncWrite), and
 /// goroutines through [`SyncIo`](crate::io::SyncIo). Shutting it down ends only the output; dropping it
 /// closes the connection. The [module's docs](crate::net) have an example.
+///
+/// On Linux, a read that does not fill its buffer is taken to have drained the socket, as in tokio. Two uses
+/// of the raw descriptor can make that untrue, so that the next read waits although there is input: turning
+/// on kernel TLS, and taking an urgent byte other than through [`async_io`](Self::async_io). After either,
+/// read with [`try_read`](Self::try_read), which goes on until the kernel says `WouldBlock`.
 pub struct TcpStream {
     io: Evented<mio::net::TcpStream>,
 }
@@ -30,7 +35,16 @@ impl StreamSocket for mio::net::TcpStream {
     const SHORT_MEANS_BLOCKED: bool = cfg!(any(target_os = "linux", target_os = "android"));
 }
 
-watched!(TcpStream(mio::net::TcpStream), std::net::TcpStream, INTEREST);
+/// A descriptor from elsewhere, or one accepted from it, may speak a protocol whose reads end with each message.
+fn check_protocol(io: &Evented<mio::net::TcpStream>) {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    if socket2::SockRef::from(io.get_ref()).protocol().ok() == Some(Some(socket2::Protocol::TCP)) {
+        return;
+    }
+    io.distrust_short_transfers();
+}
+
+watched!(TcpStream(mio::net::TcpStream), std::net::TcpStream, INTEREST, check_protocol);
 stream_socket!(TcpStream(mio::net::TcpStream), std::net::SocketAddr);
 
 impl TcpStream {
