@@ -1,5 +1,6 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
+use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -10,7 +11,7 @@ use std::{mem, ptr, thread};
 use gmp_stackful::{Stack, retire_idle, thread_local_blocks};
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, cargo_target_setting, child};
+use crate::isolate::{alone, alone_with, cargo_target_setting, child};
 
 thread_local!(static NUMBER: Cell<u32> = const { Cell::new(5) });
 
@@ -154,6 +155,50 @@ fn retirement_leaks_no_heap() {
                 .finish();
         }
         assert!(cycle(1) < later + 500_000);
+    });
+}
+
+/// The tunable adds bins to the cache from glibc 2.42 on.
+#[test]
+fn retirement_leaks_no_heap_when_malloc_caches_large_chunks() {
+    let tunables = [("GLIBC_TUNABLES", "glibc.malloc.tcache_max=65536")];
+    alone_with(&tunables, || {
+        let cycle = |times| {
+            for _ in 0..times {
+                Coroutine::new(|_| drop(black_box([8, 20_000].map(|size| vec![1u8; size])))).finish();
+                retire_idle(Duration::ZERO);
+            }
+            // SAFETY: no preconditions.
+            unsafe { libc::mallinfo2().uordblks }
+        };
+        let (warm, later) = (cycle(50), cycle(200));
+        assert!(later < warm + 100_000, "{warm} bytes grew to {later}");
+    });
+}
+
+/// From glibc 2.43 on, such a block points at a static dummy in place of a cache.
+#[test]
+fn a_block_retires_after_malloc_found_no_memory_for_its_cache() {
+    alone_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || {
+        let boxed = Box::new(1u64);
+        let mut coroutine = Coroutine::new(move |yielder| {
+            drop(black_box(boxed));
+            yielder.suspend();
+        });
+        let _thread = gmp_stackful::enter_thread();
+        // SAFETY: this limits only the child, and only for a moment. The chunks are never used.
+        unsafe {
+            let mut limit = mem::zeroed();
+            assert_eq!(libc::getrlimit(libc::RLIMIT_DATA, &mut limit), 0);
+            assert_eq!(libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: 4096, ..limit }), 0);
+            // An emulator ignores the limit.
+            (0..100_000).take_while(|_| !black_box(libc::malloc(600)).is_null()).for_each(drop);
+            coroutine.resume();
+            assert_eq!(libc::setrlimit(libc::RLIMIT_DATA, &limit), 0);
+        }
+        coroutine.finish();
+        retire_idle(Duration::ZERO);
+        assert_eq!(gmp_stackful::next_retirement(Duration::ZERO), None);
     });
 }
 

@@ -10,6 +10,10 @@ pub fn cargo_target_setting(name: &str) -> Option<String> {
 
 /// In the child, runs `body` and exits. In the parent, returns what the child did.
 pub fn child(body: impl FnOnce()) -> Output {
+    child_with(&[], body)
+}
+
+fn child_with(environment: &[(&str, &str)], body: impl FnOnce()) -> Output {
     if env::var_os("GMP_TEST_CHILD").is_some() {
         // SAFETY: both only limit this process: no core file, and no hanging for ever.
         unsafe {
@@ -26,6 +30,7 @@ pub fn child(body: impl FnOnce()) -> Output {
         .args(words)
         .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
         .env("GMP_TEST_CHILD", "1")
+        .envs(environment.iter().copied())
         .output()
         .unwrap()
 }
@@ -34,7 +39,12 @@ const FINISHED: &str = "the child finished its test";
 
 /// Runs `body` in a child, which must get to the end of it.
 pub fn alone(body: impl FnOnce()) {
-    let output = child(body);
+    alone_with(&[], body);
+}
+
+/// [`alone`], with these environment variables.
+pub fn alone_with(environment: &[(&str, &str)], body: impl FnOnce()) {
+    let output = child_with(environment, body);
     let finished = String::from_utf8_lossy(&output.stdout).contains(FINISHED);
     assert!(
         output.status.success() && finished,

@@ -15,6 +15,10 @@ const MAX_CHUNKS: usize = u16::MAX as usize;
 /// them too, but shrinks only the main arena.
 const TRIMMING_REQUEST: usize = 64 << 10;
 
+/// From glibc 2.43, a thread without a cache points into a static dummy: at its start until the first
+/// allocation, and a word further on if making the cache failed. The dummy is longer than this.
+const DUMMY_BYTES: usize = 64;
+
 /// The largest request that a bin serves.
 fn request(bin: usize) -> usize {
     24 + 16 * bin
@@ -44,10 +48,10 @@ impl MallocCache {
         unsafe {
             let read = |variable| block.offset(variable).cast::<*const *mut u8>().read();
             let before: Vec<_> = variables.map(|variable| (variable, read(variable))).collect();
-            let mut chunks = [std::ptr::null_mut(); 3];
+            let mut chunks = [std::ptr::null_mut(); 4];
             run_on(block, &mut || {
                 let errno = *libc::__errno_location();
-                chunks = [0, 1, BINS - 1].map(|bin| malloc(request(bin)));
+                chunks = [0, 1, BINS - 1, BINS].map(|bin| malloc(request(bin)));
                 chunks.into_iter().for_each(|chunk| free(chunk));
                 *libc::__errno_location() = errno;
             });
@@ -59,7 +63,9 @@ impl MallocCache {
                 let holds = |word: usize, chunk: usize| cache.add(word).read_volatile() == chunks[chunk];
                 let bins =
                     (0..SEARCH).find(|&at| holds(at, 0) && holds(at + 1, 1) && holds(at + BINS - 1, 2))?;
-                Some(MallocCache { malloc, free, variable, unset: unset.addr(), bins })
+                // From glibc 2.42, the `tcache_max` tunable can add bins that we could not empty.
+                let has_more_bins = holds(bins + BINS, 3);
+                (!has_more_bins).then_some(MallocCache { malloc, free, variable, unset: unset.addr(), bins })
             })
         }
     }
@@ -70,12 +76,12 @@ impl MallocCache {
     /// The block is started, is the caller's, and is not the one that the caller runs on.
     pub(super) unsafe fn release(&self, block: *mut u8) {
         // SAFETY: the caller's. Each chunk is ours once `malloc` has returned it, and is large enough for a
-        // link. The cache is an ordinary chunk, and unreachable once the variable is reset.
+        // link. A cache that is not the dummy is an ordinary chunk, and unreachable once the variable is reset.
         unsafe {
             let variable = block.offset(self.variable).cast::<*mut usize>();
             let cache = variable.read();
-            if cache.addr() == self.unset || cache.is_null() {
-                return;
+            if cache.is_null() || cache.addr().abs_diff(self.unset) < DUMMY_BYTES {
+                return variable.cast::<usize>().write(self.unset);
             }
             let mut taken: *mut u8 = std::ptr::null_mut();
             run_on(block, &mut || {
