@@ -156,6 +156,8 @@ pub fn poll_fair_op<S, T>(
         }
     }
     let poll = f(state, cx);
+    // `f` may run code of the user's, and that may park.
+    let local = Local::get();
     if poll.is_ready() {
         local.charge();
     } else {
