@@ -124,6 +124,8 @@ impl Pinned {
     /// Runs a batch of Gs, and has `waker` woken when there are more to run.
     pub fn tick(&self, waker: &Waker) {
         let (local, inbox, now) = (Local::get(), &self.0.inbox, coarse_now());
+        // Cloned first, as a panic there must not lose the Gs in `yielded`.
+        let mut waker = Some(waker.clone());
         let restore = (self.enter(), local.set_mode(Mode::Confined, true), OuterBudget::save(local));
         let mut yielded = Vec::new();
         for g in std::iter::from_fn(|| inbox.pop()).take(BATCH) {
@@ -133,7 +135,6 @@ impl Pinned {
             }
         }
         drop(restore);
-        let mut waker = Some(waker.clone());
         let mut queue = lock(&inbox.0);
         queue.ready.extend(yielded);
         let stale =

@@ -7,13 +7,13 @@ use crate::support::{alone, child, finished};
 use gmp::io::{AsyncReadExt, AsyncWriteExt};
 use gmp::runtime::{Builder, Runtime, RuntimeFlavor};
 use gmp::{chan, task, time};
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, RawWakerVTable, Wake, Waker};
 use std::thread;
 
 /// No address space has room for such a stack, so every thread that asks for one is refused.
@@ -251,4 +251,19 @@ fn stop_and_continue_under_load() {
         }
     }
     finished(process.wait_with_output());
+}
+
+#[test]
+fn a_waker_that_panics_when_cloned_loses_no_task_of_a_local_set() {
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(|_| panic!("as planned"), drop, drop, drop);
+    // SAFETY: none of its functions uses the pointer.
+    let waker = unsafe { Waker::new(std::ptr::null(), &VTABLE) };
+    let (runtime, dropped) = (current_thread().build().unwrap(), Count::default());
+    let _entered = runtime.enter();
+    let (mut set, owned) = (task::LocalSet::new(), dropped.on_drop());
+    set.spawn_local(poll_fn(move |cx| (&owned, cx.waker().wake_by_ref(), Poll::<()>::Pending).2));
+    let poll = AssertUnwindSafe(|| pin!(&mut set).poll(&mut Context::from_waker(&waker)));
+    assert!(catch_unwind(poll).is_err());
+    drop(set);
+    assert_eq!(dropped.get(), 1);
 }
