@@ -5,7 +5,8 @@
 //! 3. Every future is dropped, and every parked goroutine abandoned. A G that is still running meets
 //!    that end on its own M when it next stops. Blocking jobs run to their end.
 //! 4. Timers and sockets that outlive the runtime are made to fail, once no task is in the middle of a
-//!    run. Such a task would panic at its next `sleep`, where it should just end.
+//!    run. Such a task would panic at its next `sleep`, where it should just end. After [`GRACE`] they fail
+//!    whatever else is going on.
 //! 5. The caller waits for the threads.
 //!
 //! Sysmon does steps 2 to 4 where there is one, so that no destructor can outlast the caller's timeout.
@@ -21,18 +22,21 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long a task that is still running may put off step 4. It could be waiting for a timer itself, in an
-/// executor of its own.
+/// How long a task, hook or destructor that is still running may put off step 4. It could be waiting for a
+/// timer itself, in an executor of its own or through another thread.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// How far shutdown has come.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
     #[default]
     BeforeDropping,
     /// Step 3.
     Dropping,
-    AfterDropping,
+    /// Step 4 waits only for the tasks that are running.
+    DueToFail,
+    /// Step 4 is done.
+    Failed,
 }
 
 /// How long shutdown waits for Gs that are still running.
@@ -101,7 +105,10 @@ impl Sched {
                 _ => self.teardown(),
             }
         }
-        crate::blocking(|| self.wait_for_threads(patience))
+        let grace_end = Instant::now() + GRACE;
+        let stragglers = crate::blocking(|| self.wait_for_threads(patience, grace_end));
+        self.fail_waits_later(grace_end);
+        stragglers
     }
 
     pub(crate) fn teardown(self: &Arc<Self>) {
@@ -117,7 +124,7 @@ impl Sched {
         }
         // Nobody is parked on a P any more.
         self.ps().for_each(|p| p.metrics.set_idle(false, gmp_reactor::nanotime()));
-        self.set_stage(Stage::Dropping);
+        self.advance(Stage::Dropping);
         let running = std::cell::RefCell::new(HashSet::new());
         let drain = || {
             self.dispose_of_queued();
@@ -126,12 +133,17 @@ impl Sched {
         cancel_all(&self.slab, |g| self.dispose(g), drain, |g| running.borrow().contains(&g.id().get()));
         self.global.close();
         self.dispose_of_queued();
-        self.set_stage(Stage::AfterDropping);
+        self.advance(Stage::DueToFail);
         self.fail_waits_if_due();
     }
 
-    fn set_stage(&self, stage: Stage) {
-        lock(&self.threads.roll).stage = stage;
+    fn stage(&self) -> Stage {
+        lock(&self.threads.roll).stage
+    }
+
+    fn advance(&self, stage: Stage) {
+        let mut roll = lock(&self.threads.roll);
+        roll.stage = roll.stage.max(stage);
     }
 
     /// Whether shutdown has begun, so that new Gs are refused.
@@ -139,30 +151,59 @@ impl Sched {
         self.idle.closed()
     }
 
-    /// Step 4, if step 3 is over and no task is running, but in an announced call. Whoever makes either
-    /// true calls this.
+    /// Step 4, if it is due and no task is running, but in an announced call. Whoever makes either true
+    /// calls this.
     pub(crate) fn fail_waits_if_due(&self) {
         let runs_task = |m: &M| m.curg().is_some() && !m.is_in_syscall();
         let roll = lock(&self.threads.roll);
-        if roll.stage == Stage::AfterDropping && !roll.ms.values().any(|thread| runs_task(&thread.m)) {
+        if roll.stage == Stage::DueToFail && !roll.ms.values().any(|thread| runs_task(&thread.m)) {
             drop(roll);
             self.fail_waits();
         }
     }
 
     /// A thread is about to block on a future, and nobody polls any more. In step 3 it may be the very
-    /// thread that drops the futures, so step 4 cannot wait.
+    /// thread that drops the futures, so step 4 cannot wait for that. If there is no sysmon, it may be the
+    /// one that should keep the time too, so step 4 waits for nothing.
     #[cold]
     pub(crate) fn blocks_after_close(&self) {
-        let stage = lock(&self.threads.roll).stage;
-        if stage == Stage::Dropping { self.fail_waits() } else { self.fail_waits_if_due() }
+        if self.stage() == Stage::Dropping {
+            if self.sysmon.is_none() {
+                return self.fail_waits();
+            }
+            self.advance(Stage::DueToFail);
+        }
+        self.fail_waits_if_due();
     }
 
     fn fail_waits(&self) {
         let mut ready = Vec::new();
         self.ps().for_each(|p| p.timers.shutdown(&mut ready));
         self.poller.shutdown(&mut ready);
+        self.advance(Stage::Failed);
+        self.threads.ended.notify_all();
         ready.into_iter().for_each(|waker| contain(|| waker.wake()));
+    }
+
+    /// If the caller of `shutdown` leaves before step 4, a thread keeps the time in its place.
+    fn fail_waits_later(self: &Arc<Self>, grace_end: Instant) {
+        if self.stage() == Stage::Failed {
+            return;
+        }
+        let sched = self.clone();
+        let timekeeper = std::thread::Builder::new().name("gmp-shutdown".into()).spawn(move || {
+            let mut roll = lock(&sched.threads.roll);
+            while roll.stage != Stage::Failed {
+                let Some(left) = grace_end.checked_duration_since(Instant::now()) else {
+                    drop(roll);
+                    return sched.fail_waits();
+                };
+                roll = wait_on(&sched.threads.ended, roll, Some(left));
+            }
+        });
+        if timekeeper.is_err() {
+            self.fail_waits();
+        }
     }
 
     pub(crate) fn dispose_of_queued(&self) {
@@ -177,12 +218,11 @@ impl Sched {
         }
     }
 
-    fn wait_for_threads(&self, patience: Patience) -> Vec<Straggler> {
+    fn wait_for_threads(&self, patience: Patience, grace_end: Instant) -> Vec<Straggler> {
         let own = Local::get().worker().map(|worker| worker.m.clone());
-        let mut grace = Some(Instant::now() + GRACE);
         let mut roll = lock(&self.threads.roll);
         loop {
-            if !roll.sysmon_alive && grace.take_if(|end| *end <= Instant::now()).is_some() {
+            if roll.stage != Stage::Failed && grace_end <= Instant::now() {
                 drop(roll);
                 self.fail_waits();
                 roll = lock(&self.threads.roll);
@@ -210,8 +250,8 @@ impl Sched {
                     .map(|g| Straggler { id: g.id, site: g.site })
                     .collect();
             }
-            let grace = grace.filter(|_| !roll.sysmon_alive);
-            let grace = grace.map(|end| end.saturating_duration_since(Instant::now()));
+            let grace =
+                (roll.stage != Stage::Failed).then(|| grace_end.saturating_duration_since(Instant::now()));
             roll = wait_on(&self.threads.ended, roll, timeout.into_iter().chain(grace).min());
         }
     }

@@ -16,7 +16,7 @@ use std::thread::{self, JoinHandle};
 #[derive(Default)]
 pub(crate) struct Threads {
     pub(crate) roll: Mutex<Roll>,
-    /// Signalled when a thread ends.
+    /// Signalled when a thread ends, and when shutdown has made timers and sockets fail.
     pub(crate) ended: Condvar,
 }
 

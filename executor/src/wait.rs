@@ -134,6 +134,7 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
     if let Some(worker) = local.worker().filter(|worker| worker.fifo.is_some()) {
         // No other thread can stand in for this one, so it must get the other tasks run meanwhile.
         if !worker.on_goroutine.get() {
+            tell_closed_runtime(local);
             return worker.drive(local, future);
         }
         if let Some(_host) = Host::of_local_set(local) {
@@ -153,17 +154,20 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
             worker.m.requests().forgive();
         }
         let announced = local.worker().map(|worker| (worker, worker.announce(true)));
-        local
-            .sched()
-            .filter(|sched| sched.is_closed())
-            .map(Sched::arc)
-            .inspect(|sched| sched.blocks_after_close());
+        tell_closed_runtime(local);
         let mut state = lock(&parker.state);
         while !std::mem::take(&mut state.woken) {
             state.asleep = true;
             state = wait_on(&parker.unparked, state, None);
         }
         announced.map(|(worker, before)| worker.announce(before));
+    }
+}
+
+/// Before a thread waits: if the current runtime has closed, nobody would fire its timers.
+fn tell_closed_runtime(local: &Local) {
+    if let Some(sched) = local.sched().filter(|sched| sched.is_closed()).map(Sched::arc) {
+        sched.blocks_after_close();
     }
 }
 

@@ -1,12 +1,17 @@
 //! The end of a runtime, and several runtimes in one process.
 
-use crate::rig::{Count, HOUR, KINDS, OnDrop, current_thread, join, ms, runtime, until_idle, until_parked};
-use crate::support::{self, alone};
-use gmp::runtime::Handle;
+use crate::rig::{
+    Count, HOUR, KINDS, OnDrop, builder, current_thread, join, ms, runtime, stats, until_idle, until_parked,
+};
+use crate::support::{self, alone, eventually};
+use gmp::runtime::{Handle, Runtime};
 use gmp::sync::oneshot;
 use gmp::{Wait, chan, task, time};
 use std::future::pending;
+use std::panic::catch_unwind;
+use std::sync::mpsc;
 use std::thread;
+use std::time::Instant;
 
 /// Whether it is parked, on a timer, on a socket, yielding, queued or not yet started.
 #[test]
@@ -210,14 +215,10 @@ fn one_runtime_outlives_another_that_it_waits_for() {
 fn a_destructor_that_waits_for_a_timer_or_a_socket_does_not_hang_shutdown() {
     for runtime in [runtime(1), current_thread().build().unwrap()] {
         let socket = runtime.block_on(gmp::net::UdpSocket::bind("127.0.0.1:0")).unwrap();
-        let (report, failed) = std::sync::mpsc::channel();
-        let owned = OnDrop(move || {
+        let (report, failed) = mpsc::channel();
+        at_shutdown(&runtime, move || {
             report.send(socket.recv(&mut [0]).wait().is_err()).unwrap();
-            report.send(std::panic::catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap();
-        });
-        runtime.spawn(async move {
-            let _owned = owned;
-            pending::<()>().await;
+            report.send(catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap();
         });
         drop(runtime);
         assert!(failed.iter().eq([true, true]));
@@ -233,4 +234,83 @@ fn a_write_that_a_closed_runtime_refuses_is_an_error() {
     let mut file = gmp::fs::File::from_std(tempfile::tempfile().unwrap());
     assert!(file.write(b"lost").wait().is_err());
     assert!(gmp::runtime::is_rt_shutdown_err(&gmp::io::stdout().write(b"lost").wait().unwrap_err()));
+}
+
+/// Spawns a task that does nothing but own a destructor.
+fn at_shutdown(runtime: &Runtime, destructor: impl FnMut() + Send + 'static) {
+    let owned = OnDrop(destructor);
+    runtime.spawn(async move { (pending::<()>().await, owned).0 });
+}
+
+/// Sleeps where the runtime cannot see it wait, and returns whether the timer failed.
+fn unseen_sleep_fails() -> bool {
+    catch_unwind(|| futures::executor::block_on(time::sleep(HOUR))).is_err()
+}
+
+#[test]
+fn a_destructor_that_sleeps_under_another_executor_does_not_hang_shutdown() {
+    let (runtime, (report, failed)) = (runtime(1), mpsc::channel());
+    at_shutdown(&runtime, move || report.send(unseen_sleep_fails()).unwrap());
+    drop(runtime);
+    assert_eq!(failed.try_recv(), Ok(true));
+}
+
+#[test]
+fn a_destructor_that_joins_a_sleeping_thread_does_not_hang_shutdown() {
+    let (runtime, (report, failed)) = (runtime(1), mpsc::channel());
+    let handle = runtime.handle().clone();
+    let mut sleeper = Some(thread::spawn(move || handle.block_on(async { time::sleep(HOUR).await })));
+    eventually("the timer is armed", || stats(&runtime).timers == 1);
+    at_shutdown(&runtime, move || report.send(sleeper.take().unwrap().join().is_err()).unwrap());
+    drop(runtime);
+    assert_eq!(failed.try_recv(), Ok(true));
+}
+
+#[test]
+fn a_hook_that_sleeps_does_not_hang_shutdown() {
+    let (report, failed) = mpsc::channel();
+    let runtime =
+        builder(1).on_thread_start(move || report.send(unseen_sleep_fails()).unwrap()).build().unwrap();
+    runtime.spawn(async {});
+    eventually("the timer is armed", || stats(&runtime).timers > 0);
+    drop(runtime);
+    assert_eq!(failed.try_recv(), Ok(true));
+}
+
+#[test]
+fn a_task_that_sleeps_under_another_executor_ends_though_shutdown_does_not_wait() {
+    let (runtime, (report, failed)) = (runtime(1), mpsc::channel());
+    runtime.spawn(async move { report.send(unseen_sleep_fails()).unwrap() });
+    eventually("the timer is armed", || stats(&runtime).timers == 1);
+    runtime.shutdown_background();
+    assert_eq!(failed.recv(), Ok(true));
+}
+
+#[test]
+fn a_destructor_may_wait_while_its_runtime_ends_inside_another() {
+    let (inner, (report, failed)) = (current_thread().build().unwrap(), mpsc::channel());
+    at_shutdown(&inner, move || report.send(catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap());
+    current_thread().build().unwrap().block_on(async { inner.shutdown_background() });
+    assert_eq!(failed.try_recv(), Ok(true));
+}
+
+#[test]
+fn a_destructor_that_waits_leaves_timers_working_for_a_task_that_is_running() {
+    let (runtime, step) = (runtime(2), Count::default());
+    let own_step = step.clone();
+    let running = runtime.spawn(async move {
+        own_step.add();
+        own_step.sleep_until(2);
+        thread::sleep(ms(20));
+        time::sleep(HOUR).await;
+    });
+    step.sleep_until(1);
+    at_shutdown(&runtime, move || {
+        step.add();
+        drop(catch_unwind(|| time::sleep(HOUR).wait()));
+    });
+    let start = Instant::now();
+    drop(runtime);
+    // A machine that stalls for the whole second of grace may fail the timer.
+    assert!(running.wait().unwrap_err().is_cancelled() || start.elapsed() >= ms(1000));
 }
