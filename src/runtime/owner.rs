@@ -145,7 +145,8 @@ impl Runtime {
         /// `main` may return a `Box<dyn Error>`, which is not `Send`.
         struct Returned<T>(T);
         // SAFETY: the value moves once, after the goroutine has ended. It can share state only with
-        // that goroutine's thread-locals, which nothing uses again: see `last_on_its_thread_locals`.
+        // that goroutine's thread-locals, on which no user code runs again: see `last_on_its_thread_locals`.
+        // Its thread may be the one to drop the runtime's hooks, but the macros set none.
         unsafe impl<T> Send for Returned<T> {}
 
         let builder = GoBuilder::new().name("main").stack_size(MAIN_STACK).last_on_its_thread_locals();
