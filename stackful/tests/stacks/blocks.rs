@@ -179,7 +179,7 @@ fn retirement_leaks_no_heap_when_malloc_caches_large_chunks() {
 /// From glibc 2.43 on, such a block points at a static dummy in place of a cache.
 #[test]
 fn a_block_retires_after_malloc_found_no_memory_for_its_cache() {
-    alone_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || {
+    let starve_and_retire = || {
         let boxed = Box::new(1u64);
         let mut coroutine = Coroutine::new(move |yielder| {
             drop(black_box(boxed));
@@ -187,19 +187,21 @@ fn a_block_retires_after_malloc_found_no_memory_for_its_cache() {
         });
         let _thread = gmp_stackful::enter_thread();
         // SAFETY: this limits only the child, and only for a moment. The chunks are never used.
-        unsafe {
+        let errors = unsafe {
             let mut limit = mem::zeroed();
-            assert_eq!(libc::getrlimit(libc::RLIMIT_DATA, &mut limit), 0);
-            assert_eq!(libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: 4096, ..limit }), 0);
-            // An emulator ignores the limit.
+            let read = libc::getrlimit(libc::RLIMIT_DATA, &mut limit);
+            let lowered = libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: 4096, ..limit });
+            // Bounded, as an emulator ignores the limit.
             (0..100_000).take_while(|_| !black_box(libc::malloc(600)).is_null()).for_each(drop);
             coroutine.resume();
-            assert_eq!(libc::setrlimit(libc::RLIMIT_DATA, &limit), 0);
-        }
+            [read, lowered, libc::setrlimit(libc::RLIMIT_DATA, &limit)]
+        };
         coroutine.finish();
         retire_idle(Duration::ZERO);
-        assert_eq!(gmp_stackful::next_retirement(Duration::ZERO), None);
-    });
+        errors == [0; 3] && gmp_stackful::next_retirement(Duration::ZERO).is_none()
+    };
+    // The fork leaves behind the harness's own thread, which would starve too.
+    alone_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || in_fork(starve_and_retire));
 }
 
 /// Loads a library from `build_library`. Its function counts up from 1234 in a thread-local.
