@@ -132,9 +132,9 @@ impl Drop for Host {
 #[inline(never)]
 fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) -> F::Output {
     if let Some(worker) = local.worker().filter(|worker| worker.fifo.is_some()) {
+        tell_closed_runtime(local);
         // No other thread can stand in for this one, so it must get the other tasks run meanwhile.
         if !worker.on_goroutine.get() {
-            tell_closed_runtime(local);
             return worker.drive(local, future);
         }
         if let Some(_host) = Host::of_local_set(local) {

@@ -11,7 +11,10 @@ use std::future::pending;
 use std::panic::catch_unwind;
 use std::sync::mpsc;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// A task that the machine holds up for this long after shutdown has begun is promised no timers or sockets.
+const GRACE: Duration = ms(1000);
 
 /// Whether it is parked, on a timer, on a socket, yielding, queued or not yet started.
 #[test]
@@ -141,8 +144,9 @@ fn a_task_that_is_running_at_shutdown_can_still_use_timers_and_sockets() {
         });
         drop(entered);
         step.sleep_until(1);
+        let start = Instant::now();
         runtime.shutdown_background();
-        assert!(late.wait().unwrap_err().is_cancelled());
+        assert!(late.wait().unwrap_err().is_cancelled() || start.elapsed() >= GRACE);
     }
 }
 
@@ -288,10 +292,19 @@ fn a_task_that_sleeps_under_another_executor_ends_though_shutdown_does_not_wait(
 
 #[test]
 fn a_destructor_may_wait_while_its_runtime_ends_inside_another() {
-    let (inner, (report, failed)) = (current_thread().build().unwrap(), mpsc::channel());
-    at_shutdown(&inner, move || report.send(catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap());
-    current_thread().build().unwrap().block_on(async { inner.shutdown_background() });
-    assert_eq!(failed.try_recv(), Ok(true));
+    for in_local_set_of_goroutine in [false, true] {
+        let (inner, (report, failed)) = (current_thread().build().unwrap(), mpsc::channel());
+        at_shutdown(&inner, move || report.send(catch_unwind(|| time::sleep(HOUR).wait()).is_err()).unwrap());
+        let (outer, end_inner) = (current_thread().build().unwrap(), async { inner.shutdown_background() });
+        if in_local_set_of_goroutine {
+            let host = outer
+                .go(|| task::LocalSet::new().run_until(async { task::spawn_local(end_inner).await }).wait());
+            outer.block_on(host).unwrap().unwrap();
+        } else {
+            outer.block_on(end_inner);
+        }
+        assert_eq!(failed.try_recv(), Ok(true));
+    }
 }
 
 #[test]
@@ -311,6 +324,5 @@ fn a_destructor_that_waits_leaves_timers_working_for_a_task_that_is_running() {
     });
     let start = Instant::now();
     drop(runtime);
-    // A machine that stalls for the whole second of grace may fail the timer.
-    assert!(running.wait().unwrap_err().is_cancelled() || start.elapsed() >= ms(1000));
+    assert!(running.wait().unwrap_err().is_cancelled() || start.elapsed() >= GRACE);
 }
