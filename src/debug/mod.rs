@@ -22,6 +22,7 @@ mod schedtrace;
 mod sigquit;
 mod stalls;
 mod stats;
+mod suspect;
 mod thread;
 mod trace;
 

@@ -5,10 +5,10 @@
 
 use super::frames::Frames;
 use super::observer::{StallHook, Watcher};
-use super::{TaskKind, report, thread};
+use super::suspect::Suspect;
+use super::{TaskKind, report};
 use crate::task::Id;
 use gmp_executor::Sched;
-use gmp_executor::inspect::{Activity, Run};
 use std::collections::HashMap;
 use std::fmt;
 use std::num::NonZeroU64;
@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 
 /// A stall that has not ended by this long after the threshold is reported all the same.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Or by this long, if its thread has yet to show its stack.
+const PATIENCE_FOR_A_STACK: Duration = Duration::from_secs(5);
 /// How often the repeats of stalls are printed.
 const SUMMARY_EVERY: Duration = Duration::from_secs(1);
 
@@ -77,7 +79,7 @@ impl Stall {
     }
 
     /// Whether it has let go. A stall that lasts a second past the threshold is reported before its
-    /// end, and not again.
+    /// end, and not again. The report waits up to four seconds more for a backtrace that is on its way.
     pub fn has_ended(&self) -> bool {
         self.ended
     }
@@ -117,21 +119,6 @@ impl fmt::Display for Stall {
     }
 }
 
-/// A run that has been seen.
-struct Suspect {
-    run: Run,
-    first_seen: Instant,
-    last_seen: Instant,
-    sightings: u64,
-    blocked: u32,
-    computing: u32,
-    syscall: Option<String>,
-    /// Taken when it crosses the threshold.
-    stack: Option<Vec<usize>>,
-    asked: u8,
-    reported: bool,
-}
-
 /// Alike stalls.
 struct Tally {
     latest: Stall,
@@ -156,52 +143,23 @@ impl Stalls {
         Stalls { threshold, backtraces, hook, suspects, tallies, summed_at: Instant::now() }
     }
 
-    fn examine(&self, suspect: &mut Suspect, sched: &Sched) {
-        let crosses = suspect.stack.is_none() && suspect.last_seen - suspect.first_seen >= self.threshold;
-        suspect.sightings += 1;
-        // Ever more rarely, so that thousands of blocked threads cost little.
-        if !(crosses || suspect.sightings <= 16 || suspect.sightings.is_power_of_two()) {
-            return;
-        }
-        let (mut syscall, mut stack) = (None, Vec::new());
-        let activity = suspect.run.probe.and_then(|probe| {
-            let activity = probe.activity()?;
-            syscall = (activity == Activity::Blocked).then(|| thread::syscall(probe)).flatten();
-            if crosses && self.backtraces {
-                stack = thread::stack(probe);
-            }
-            Some(activity)
-        });
-        // What was seen may belong to the M's next run.
-        if sched.is_under_way(&suspect.run) {
-            suspect.blocked += u32::from(activity == Some(Activity::Blocked));
-            suspect.computing += u32::from(matches!(activity, Some(Activity::Runnable { .. })));
-            suspect.syscall = syscall.or(suspect.syscall.take());
-            // A thread that has had no CPU meanwhile cannot show its stack, so it is asked a few times.
-            suspect.asked += u8::from(crosses);
-            if crosses && (!self.backtraces || !stack.is_empty() || suspect.asked == 8) {
-                suspect.stack = Some(stack);
-            }
-        }
+    /// A thread that computes needs a moment to show its stack, so it is asked one look early.
+    fn stacks_after(&self) -> Duration {
+        if self.backtraces { self.threshold.saturating_sub(self.period()) } else { Duration::MAX }
     }
 
     fn convict(&mut self, suspect: &mut Suspect, ended: bool) {
-        let (run, duration) = (suspect.run, suspect.last_seen - suspect.first_seen);
+        let (run, duration, kind) = (suspect.run, suspect.duration(), suspect.kind());
         if duration < self.threshold || std::mem::replace(&mut suspect.reported, true) {
             return;
         }
-        let kind = match (suspect.blocked, suspect.computing) {
-            (0, 0) => StallKind::Unknown,
-            (blocked, computing) if blocked >= computing => StallKind::Blocked,
-            _ => StallKind::Computing,
-        };
         let mut stall = Stall {
             task: Id(NonZeroU64::new(run.g).expect("ids start at 1")),
             task_kind: TaskKind::of(run.kind),
             site: run.site,
             kind,
-            syscall: suspect.syscall.take().filter(|_| kind == StallKind::Blocked),
-            stack: suspect.stack.clone().unwrap_or_default(),
+            syscall: suspect.syscall(),
+            stack: suspect.stack(),
             duration,
             ended,
             count: 0,
@@ -254,27 +212,18 @@ impl Watcher for Stalls {
         for run in runs {
             let suspect = match earlier.remove(&run.m) {
                 Some(mut suspect) if (suspect.run.serial, suspect.run.g) == (run.serial, run.g) => {
-                    suspect.last_seen = before;
-                    self.examine(&mut suspect, sched);
-                    if before - suspect.first_seen >= self.threshold.saturating_add(PATIENCE) {
+                    if !suspect.reported {
+                        suspect.see_again(before, self.stacks_after(), sched);
+                    }
+                    let patience = if suspect.owes_stack() { PATIENCE_FOR_A_STACK } else { PATIENCE };
+                    if suspect.duration() >= self.threshold.saturating_add(patience) {
                         self.convict(&mut suspect, false);
                     }
                     suspect
                 }
                 previous => {
                     over.extend(previous);
-                    Suspect {
-                        run,
-                        first_seen: after,
-                        last_seen: after,
-                        sightings: 0,
-                        blocked: 0,
-                        computing: 0,
-                        syscall: None,
-                        stack: None,
-                        asked: 0,
-                        reported: false,
-                    }
+                    Suspect::new(run, after)
                 }
             };
             self.suspects.insert(run.m, suspect);

@@ -3,9 +3,8 @@ use gmp::Wait;
 use gmp::debug::{Stall, StallKind};
 use gmp::runtime::{Builder, Runtime};
 use std::hint::black_box;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::time::{Duration, Instant};
 
 fn watched(mut builder: Builder) -> (Runtime, Receiver<Stall>) {
     let (stalled, stalls) = channel();
@@ -54,19 +53,61 @@ fn repeats_in_a_goroutine_are_summed() {
     assert_passes_through(&first, "sleep_in_std");
 }
 
+/// The report on a task of a current-thread runtime, which is told to stop once that is made.
+fn report_on(task: fn(stop: Receiver<()>)) -> Stall {
+    let ((runtime, stalls), (stop, stopped)) = (watched(Builder::new_current_thread()), channel());
+    let listener = std::thread::spawn(move || (stalls.recv().unwrap(), drop(stop)).0);
+    runtime.block_on(runtime.spawn(async move { task(stopped) })).unwrap();
+    listener.join().unwrap()
+}
+
+#[inline(never)]
+fn spin_until(stop: &Receiver<()>) {
+    while stop.try_recv() == Err(TryRecvError::Empty) {}
+}
+
+fn spin_for(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration {}
+}
+
 #[test]
-fn a_task_that_computes_for_ever_on_a_current_thread_runtime_is_reported_before_its_end() {
-    #[inline(never)]
-    fn spin_until(stop: &AtomicBool) {
-        while !stop.load(SeqCst) {}
-    }
-    let ((runtime, stalls), stop) =
-        (watched(Builder::new_current_thread()), Arc::new(AtomicBool::new(false)));
-    let seen = stop.clone();
-    let listener = std::thread::spawn(move || (stalls.recv().unwrap(), stop.store(true, SeqCst)).0);
-    runtime.block_on(runtime.spawn(async move { spin_until(&seen) })).unwrap();
-    let stall = listener.join().unwrap();
+fn a_task_that_computes_for_ever_is_reported_before_its_end() {
+    let stall = report_on(|stop| spin_until(&stop));
     assert_eq!((stall.kind(), stall.syscall(), stall.has_ended()), (StallKind::Computing, None, false));
+    assert_passes_through(&stall, "spin_until");
+}
+
+/// Masked signals stand in for a machine too busy to give the thread a CPU.
+#[test]
+fn a_thread_that_is_slow_to_answer_still_shows_its_stack() {
+    #[inline(never)]
+    fn deaf_for_a_while(stop: Receiver<()>) {
+        // SAFETY: zero is a valid set, and both sets outlive the calls.
+        unsafe {
+            let (mut all, mut before) = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            assert_eq!(libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before), 0);
+            spin_for(1200 * MS);
+            assert_eq!(libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()), 0);
+        }
+        spin_until(&stop);
+    }
+    assert_passes_through(&report_on(deaf_for_a_while), "deaf_for_a_while");
+}
+
+#[test]
+fn a_stall_is_reported_as_what_it_mostly_did() {
+    #[inline(never)]
+    fn wait_until(stop: &Receiver<()>) {
+        black_box(stop.recv()).unwrap_err();
+    }
+    let stall = report_on(|stop| (spin_for(60 * MS), wait_until(&stop)).1);
+    assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("futex")), "{stall}");
+    assert_passes_through(&stall, "wait_until");
+
+    let stall = report_on(|stop| (std::thread::sleep(60 * MS), spin_until(&stop)).1);
+    assert_eq!((stall.kind(), stall.syscall()), (StallKind::Computing, None), "{stall}");
     assert_passes_through(&stall, "spin_until");
 }
 

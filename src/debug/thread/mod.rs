@@ -8,6 +8,7 @@ mod sample;
 mod unwind;
 
 use gmp_executor::inspect::Probe;
+pub(super) use sample::{StackRequest, stack_of_sleeper};
 
 /// The system call that the thread sleeps in.
 pub(super) fn syscall(_thread: Probe) -> Option<String> {
@@ -17,11 +18,28 @@ pub(super) fn syscall(_thread: Probe) -> Option<String> {
     None
 }
 
-/// The thread's return addresses, innermost first. Empty where they cannot be had.
-pub(super) fn stack(_thread: Probe) -> Vec<usize> {
-    #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "backtrace"))]
-    if let Some(sample) = sample::Sample::of(_thread) {
-        return unwind::return_addresses(&sample);
+/// Where stacks cannot be had.
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", feature = "backtrace")))]
+mod sample {
+    use super::Probe;
+
+    pub(crate) fn stack_of_sleeper(_: Probe) -> Vec<usize> {
+        Vec::new()
     }
-    Vec::new()
+
+    pub(crate) enum StackRequest {}
+
+    impl StackRequest {
+        pub(crate) fn send(_: Probe) -> Option<StackRequest> {
+            None
+        }
+
+        pub(crate) fn is_answered(&self) -> bool {
+            match *self {}
+        }
+
+        pub(crate) fn answer(self) -> Vec<usize> {
+            match self {}
+        }
+    }
 }

@@ -5,17 +5,16 @@
 //! timer on its own CPU clock, whose signal Linux (since 5.10) raises only on the way back to user code.
 
 use super::proc::Call;
+use super::unwind::return_addresses;
 use gmp_executor::inspect::Probe;
 use libc::{c_int, c_void};
-use std::ptr;
+use std::cell::UnsafeCell;
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
 
 const PAGE: usize = 4096;
 const PAGES: usize = 64;
-/// CPU clocks are looked at on the kernel's tick, which comes at least this often.
-const TICK: Duration = Duration::from_millis(10);
 
 pub(super) struct Sample {
     pub(super) pc: usize,
@@ -26,23 +25,17 @@ pub(super) struct Sample {
     pub(super) stack: Vec<u8>,
 }
 
-/// For the signal handler to fill in.
-struct Request {
-    tid: libc::pid_t,
-    sample: Sample,
+/// The thread's return addresses, innermost first. Empty unless it sleeps throughout.
+pub(crate) fn stack_of_sleeper(thread: Probe) -> Vec<usize> {
+    let Some(call) = Call::of(thread.tid) else { return Vec::new() };
+    let mut sample = Sample { pc: call.pc, sp: call.sp, ..Sample::blank() };
+    sample.copy_stack();
+    if Call::of(thread.tid) == Some(call) { return_addresses(&sample) } else { Vec::new() }
 }
 
-/// Whoever swaps a request out of here owns it: the handler until it sets `ANSWERED`.
-static REQUEST: AtomicPtr<Request> = AtomicPtr::new(ptr::null_mut());
-static ANSWERED: AtomicBool = AtomicBool::new(false);
-
 impl Sample {
-    pub(super) fn of(thread: Probe) -> Option<Sample> {
-        let mut sample = Sample { pc: 0, sp: 0, fp: None, stack: vec![0; PAGE * PAGES] };
-        let Some(call) = Call::of(thread.tid) else { return sample.of_running(thread) };
-        (sample.pc, sample.sp) = (call.pc, call.sp);
-        sample.copy_stack();
-        (Call::of(thread.tid)? == call).then_some(sample)
+    fn blank() -> Sample {
+        Sample { pc: 0, sp: 0, fp: None, stack: vec![0; PAGE * PAGES] }
     }
 
     /// Copies up to the first page that cannot be read. Safe in a signal handler, and on its small stack.
@@ -60,24 +53,76 @@ impl Sample {
         }
         self.stack.truncate(copied);
     }
+}
 
-    fn of_running(self, thread: Probe) -> Option<Sample> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let (signal, _turn) = (signal()?, TURN.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut request = Request { tid: thread.tid, sample: self };
-        ANSWERED.store(false, Relaxed);
-        REQUEST.store(&raw mut request, Release);
-        let (timer, start) = (CpuTimer::start(thread, signal), Instant::now());
-        while timer.is_some() && !ANSWERED.load(Acquire) && start.elapsed() < 3 * TICK {
-            std::thread::sleep(Duration::from_micros(200));
-        }
-        drop(timer);
-        if REQUEST.swap(ptr::null_mut(), Acquire).is_null() {
-            while !ANSWERED.load(Acquire) {
+/// For the signal handler to fill in.
+struct Form {
+    tid: libc::pid_t,
+    sample: UnsafeCell<Sample>,
+    answered: AtomicBool,
+}
+
+/// A signal may come after its timer has gone, so it carries the index of a slot and not a pointer.
+/// A handler that takes a form from a slot has its sample to itself until it sets `answered`.
+static SLOTS: [AtomicPtr<Form>; 256] = [const { AtomicPtr::new(ptr::null_mut()) }; 256];
+
+/// Asks a running thread for its stack. It answers at the first tick of the kernel that finds it on a CPU.
+pub(crate) struct StackRequest {
+    form: NonNull<Form>,
+    slot: usize,
+    timer: Option<CpuTimer>,
+}
+
+// SAFETY: it owns the form but for the loan to the handler, and a timer belongs to the whole process.
+unsafe impl Send for StackRequest {}
+
+impl StackRequest {
+    /// None if no signal, slot or timer is free.
+    pub(crate) fn send(thread: Probe) -> Option<StackRequest> {
+        let signal = signal()?;
+        let form = Form { tid: thread.tid, sample: Sample::blank().into(), answered: false.into() };
+        let form = NonNull::from(Box::leak(Box::new(form)));
+        // Release: pairs with the swap in `answer`.
+        let claim = |slot: &AtomicPtr<Form>| {
+            slot.compare_exchange(ptr::null_mut(), form.as_ptr(), Release, Relaxed).is_ok()
+        };
+        let Some(slot) = SLOTS.iter().position(claim) else {
+            // SAFETY: it comes from a box, and no slot has held it.
+            drop(unsafe { Box::from_raw(form.as_ptr()) });
+            return None;
+        };
+        let request = StackRequest { form, slot, timer: CpuTimer::start(thread, signal, slot) };
+        request.timer.is_some().then_some(request)
+    }
+
+    fn form(&self) -> &Form {
+        // SAFETY: it lives until this is dropped.
+        unsafe { self.form.as_ref() }
+    }
+
+    pub(crate) fn is_answered(&self) -> bool {
+        // Acquire: pairs with the store in `answer`.
+        self.form().answered.load(Acquire)
+    }
+
+    /// The thread's return addresses, innermost first. Empty if it has not answered.
+    pub(crate) fn answer(self) -> Vec<usize> {
+        // SAFETY: the handler is done with a form that is answered.
+        let sample = self.is_answered().then(|| unsafe { &*self.form().sample.get() });
+        sample.filter(|sample| sample.fp.is_some()).map(return_addresses).unwrap_or_default()
+    }
+}
+
+impl Drop for StackRequest {
+    fn drop(&mut self) {
+        self.timer = None;
+        if SLOTS[self.slot].compare_exchange(self.form.as_ptr(), ptr::null_mut(), Relaxed, Relaxed).is_err() {
+            while !self.is_answered() {
                 std::thread::yield_now();
             }
         }
-        request.sample.fp.is_some().then_some(request.sample)
+        // SAFETY: it comes from a box, and no handler has it or can get it.
+        drop(unsafe { Box::from_raw(self.form.as_ptr()) });
     }
 }
 
@@ -96,13 +141,15 @@ fn signal() -> Option<c_int> {
     *SIGNAL.get_or_init(|| (libc::SIGRTMIN()..libc::SIGRTMAX()).rev().find(claim))
 }
 
-unsafe extern "C" fn answer(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the swap makes the request ours until `ANSWERED`, and the kernel passes a `ucontext_t`.
+unsafe extern "C" fn answer(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes a `siginfo_t` and a `ucontext_t`, and the swap lends us the form.
     unsafe {
-        let Some(Request { tid, sample }) = REQUEST.swap(ptr::null_mut(), Acquire).as_mut() else { return };
+        let Some(slot) = SLOTS.get((*info).si_value().sival_ptr.addr()) else { return };
+        let Some(form) = NonNull::new(slot.swap(ptr::null_mut(), Acquire)) else { return };
+        let form = form.as_ptr();
         // An earlier timer's signal may come late, to another thread.
-        if libc::syscall(libc::SYS_gettid) == libc::c_long::from(*tid) {
-            let errno = *libc::__errno_location();
+        if libc::syscall(libc::SYS_gettid) == libc::c_long::from((*form).tid) {
+            let (errno, sample) = (*libc::__errno_location(), &mut *(*form).sample.get());
             let register = |index: c_int| {
                 (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[index as usize] as usize
             };
@@ -111,20 +158,21 @@ unsafe extern "C" fn answer(_: c_int, _: *mut libc::siginfo_t, context: *mut c_v
             sample.copy_stack();
             *libc::__errno_location() = errno;
         }
+        (*form).answered.store(true, Release);
     }
-    ANSWERED.store(true, Release);
 }
 
 /// Signals a thread once, as soon as it has used any CPU time.
 struct CpuTimer(libc::timer_t);
 
 impl CpuTimer {
-    fn start(thread: Probe, signal: c_int) -> Option<CpuTimer> {
+    fn start(thread: Probe, signal: c_int, slot: usize) -> Option<CpuTimer> {
         // SAFETY: zero is valid for all three structs, and the calls use them only while they last.
         unsafe {
             let (mut event, mut id, mut when): (libc::sigevent, _, libc::itimerspec) = std::mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
             event.sigev_notify_thread_id = thread.tid;
+            event.sigev_value.sival_ptr = ptr::without_provenance_mut(slot);
             when.it_value.tv_nsec = 1;
             let timer = (libc::timer_create(thread.clock, &mut event, &mut id) == 0).then(|| CpuTimer(id))?;
             (libc::timer_settime(id, 0, &when, ptr::null_mut()) == 0).then_some(timer)
