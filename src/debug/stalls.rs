@@ -5,7 +5,7 @@
 
 use super::frames::Frames;
 use super::observer::{StallHook, Watcher};
-use super::suspect::Suspect;
+use super::suspect::{Suspect, Verdict};
 use super::{TaskKind, report};
 use crate::task::Id;
 use gmp_executor::Sched;
@@ -68,7 +68,7 @@ impl Stall {
         self.kind
     }
 
-    /// On Linux, the system call in which it blocked.
+    /// On Linux, the system call in which it blocked for longest.
     pub fn syscall(&self) -> Option<&str> {
         self.syscall.as_deref()
     }
@@ -149,17 +149,18 @@ impl Stalls {
     }
 
     fn convict(&mut self, suspect: &mut Suspect, ended: bool) {
-        let (run, duration, kind) = (suspect.run, suspect.duration(), suspect.kind());
-        if duration < self.threshold || std::mem::replace(&mut suspect.reported, true) {
+        let (run, duration) = (suspect.run, suspect.duration());
+        if duration < self.threshold {
             return;
         }
+        let Some(Verdict { kind, syscall, stack }) = suspect.close() else { return };
         let mut stall = Stall {
             task: Id(NonZeroU64::new(run.g).expect("ids start at 1")),
             task_kind: TaskKind::of(run.kind),
             site: run.site,
             kind,
-            syscall: suspect.syscall(),
-            stack: suspect.stack(),
+            syscall,
+            stack,
             duration,
             ended,
             count: 0,
@@ -212,9 +213,7 @@ impl Watcher for Stalls {
         for run in runs {
             let suspect = match earlier.remove(&run.m) {
                 Some(mut suspect) if (suspect.run.serial, suspect.run.g) == (run.serial, run.g) => {
-                    if !suspect.reported {
-                        suspect.see_again(before, self.stacks_after(), sched);
-                    }
+                    suspect.see_again(before, self.stacks_after(), sched);
                     let patience = if suspect.owes_stack() { PATIENCE_FOR_A_STACK } else { PATIENCE };
                     if suspect.duration() >= self.threshold.saturating_add(patience) {
                         self.convict(&mut suspect, false);

@@ -218,7 +218,8 @@ impl Builder {
     }
 
     /// Whether a [`Stall`] comes with its thread's backtrace, as with `GMP_DEBUG=stallstacks=1`. Taking
-    /// one does not interrupt the call that the thread is in.
+    /// one does not interrupt the call that the thread is in, on Linux 5.10 or later, unless that call unmasks
+    /// signals that the task had masked.
     ///
     /// It has an effect only on x86-64 Linux, with the `backtrace` feature. Leave it off in a program that
     /// unloads libraries (`dlclose`): their unwind tables are read without the loader's lock.

@@ -102,13 +102,38 @@ fn a_stall_is_reported_as_what_it_mostly_did() {
     fn wait_until(stop: &Receiver<()>) {
         black_box(stop.recv()).unwrap_err();
     }
-    let stall = report_on(|stop| (spin_for(60 * MS), wait_until(&stop)).1);
-    assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("futex")), "{stall}");
-    assert_passes_through(&stall, "wait_until");
+    fn sleep() {
+        std::thread::sleep(60 * MS);
+    }
+    let blocking: [fn(Receiver<()>); 3] = [
+        |stop| (spin_for(60 * MS), wait_until(&stop)).1,
+        |stop| (sleep(), wait_until(&stop)).1,
+        |stop| (stop.recv_timeout(60 * MS), wait_until(&stop)).1,
+    ];
+    for stall in blocking.map(report_on) {
+        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("futex")), "{stall}");
+        assert_passes_through(&stall, "wait_until");
+    }
 
-    let stall = report_on(|stop| (std::thread::sleep(60 * MS), spin_until(&stop)).1);
+    let stall = report_on(|stop| (sleep(), spin_until(&stop)).1);
     assert_eq!((stall.kind(), stall.syscall()), (StallKind::Computing, None), "{stall}");
     assert_passes_through(&stall, "spin_until");
+}
+
+#[test]
+fn what_a_stall_did_last_does_not_outweigh_the_rest() {
+    let endings: [fn(Duration); 2] = [spin_for, std::thread::park_timeout];
+    for ending in endings {
+        let (stalled, stalls) = channel();
+        let mut builder = Builder::new_current_thread();
+        builder.on_stall(200 * MS, move |stall| drop(stalled.send(stall.clone())));
+        let runtime = builder.build().unwrap();
+        runtime
+            .block_on(runtime.spawn(async move { (std::thread::sleep(750 * MS), ending(200 * MS)) }))
+            .unwrap();
+        let stall = stalls.recv().unwrap();
+        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("clock_nanosleep")), "{stall}");
+    }
 }
 
 #[test]

@@ -7,23 +7,35 @@ mod sample;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "backtrace"))]
 mod unwind;
 
-use gmp_executor::inspect::Probe;
+pub(super) use proc::Call;
 pub(super) use sample::{StackRequest, stack_of_sleeper};
 
-/// The system call that the thread sleeps in.
-pub(super) fn syscall(_thread: Probe) -> Option<String> {
-    #[cfg(target_os = "linux")]
-    return proc::Call::of(_thread.tid).map(|call| call.name());
-    #[cfg(not(target_os = "linux"))]
-    None
+/// Where the system does not say what a thread sleeps in.
+#[cfg(not(target_os = "linux"))]
+mod proc {
+    use gmp_executor::inspect::Probe;
+
+    #[derive(PartialEq)]
+    pub(crate) enum Call {}
+
+    impl Call {
+        pub(crate) fn of(_: Probe) -> Option<Call> {
+            None
+        }
+
+        pub(crate) fn name(&self) -> String {
+            match *self {}
+        }
+    }
 }
 
 /// Where stacks cannot be had.
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", feature = "backtrace")))]
 mod sample {
-    use super::Probe;
+    use super::Call;
+    use gmp_executor::inspect::Probe;
 
-    pub(crate) fn stack_of_sleeper(_: Probe) -> Vec<usize> {
+    pub(crate) fn stack_of_sleeper(_: Probe, _: &Call) -> Vec<usize> {
         Vec::new()
     }
 

@@ -1,23 +1,28 @@
 //! What Linux says of a thread that sleeps in the kernel: proc_pid_syscall(5).
 
+use gmp_executor::inspect::Probe;
+
 #[derive(PartialEq)]
-pub(super) struct Call {
+pub(crate) struct Call {
     number: libc::c_long,
+    /// They tell apart two calls that are made equally deep in the stack.
+    arguments: Vec<usize>,
     pub(super) sp: usize,
     pub(super) pc: usize,
 }
 
 impl Call {
     /// None if the thread is running.
-    pub(super) fn of(tid: libc::pid_t) -> Option<Call> {
-        let line = std::fs::read_to_string(format!("/proc/self/task/{tid}/syscall")).ok()?;
+    pub(crate) fn of(thread: Probe) -> Option<Call> {
+        let line = std::fs::read_to_string(format!("/proc/self/task/{}/syscall", thread.tid)).ok()?;
         let mut fields = line.split_whitespace();
         let number = fields.next()?.parse().ok()?;
-        let mut last = || usize::from_str_radix(fields.next_back()?.strip_prefix("0x")?, 16).ok();
-        Some(Call { number, pc: last()?, sp: last()? })
+        let word = |field: &str| usize::from_str_radix(field.strip_prefix("0x")?, 16).ok();
+        let mut words: Vec<usize> = fields.map(word).collect::<Option<_>>()?;
+        Some(Call { number, pc: words.pop()?, sp: words.pop()?, arguments: words })
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         macro_rules! known {
             ($($name:ident)*) => { [$((libc::$name, stringify!($name))),*].into_iter() };
         }

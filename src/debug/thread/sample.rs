@@ -25,12 +25,11 @@ pub(super) struct Sample {
     pub(super) stack: Vec<u8>,
 }
 
-/// The thread's return addresses, innermost first. Empty unless it sleeps throughout.
-pub(crate) fn stack_of_sleeper(thread: Probe) -> Vec<usize> {
-    let Some(call) = Call::of(thread.tid) else { return Vec::new() };
+/// The thread's return addresses, innermost first. Empty unless it stays in `call`.
+pub(crate) fn stack_of_sleeper(thread: Probe, call: &Call) -> Vec<usize> {
     let mut sample = Sample { pc: call.pc, sp: call.sp, ..Sample::blank() };
     sample.copy_stack();
-    if Call::of(thread.tid) == Some(call) { return_addresses(&sample) } else { Vec::new() }
+    if Call::of(thread).as_ref() == Some(call) { return_addresses(&sample) } else { Vec::new() }
 }
 
 impl Sample {
@@ -136,6 +135,8 @@ fn signal() -> Option<c_int> {
             libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL;
         action.sa_sigaction = answer as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        // Another handler that came in between might never return, and a request waits for ours.
+        libc::sigfillset(&mut action.sa_mask);
         is_free && libc::sigaction(signal, &action, ptr::null_mut()) == 0
     };
     *SIGNAL.get_or_init(|| (libc::SIGRTMIN()..libc::SIGRTMAX()).rev().find(claim))
