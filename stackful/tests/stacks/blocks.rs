@@ -1,5 +1,5 @@
 use std::cell::{Cell, RefCell};
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{mem, ptr, thread};
 
 use gmp_stackful::{Stack, retire_idle, thread_local_blocks};
+use tempfile::TempDir;
 
 use crate::coroutine::{Coroutine, best};
 use crate::isolate::{alone, alone_with, cargo_target_setting, child};
@@ -205,29 +206,24 @@ fn a_block_retires_after_malloc_found_no_memory_for_its_cache() {
 }
 
 /// Loads a library from `build_library`. Its function counts up from 1234 in a thread-local.
-fn load_library(path: &CString) -> extern "C" fn() -> i32 {
-    // SAFETY: the library is the one from `build_library`.
+fn load_library(dir: &TempDir) -> extern "C" fn() -> i32 {
+    let path = CString::new(format!("{}/next.so", dir.path().display())).unwrap();
+    // SAFETY: the library is the one from `build_library`, and a failed `dlopen` leaves a message.
     unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-        assert!(!library.is_null());
+        assert!(!library.is_null(), "{:?}", CStr::from_ptr(libc::dlerror()));
         mem::transmute::<*mut c_void, extern "C" fn() -> i32>(libc::dlsym(library, c"next".as_ptr()))
     }
 }
 
-fn build_library(name: &str, model: &str) -> CString {
-    let path = format!("{}/{name}-{}.so", env!("CARGO_TARGET_TMPDIR"), std::env::consts::ARCH);
-    let source = format!("{path}.c");
-    std::fs::write(&source, "static __thread int value = 1234; int next(void) { return value++; }").unwrap();
-    let compiler = cargo_target_setting("LINKER").unwrap_or("cc".into());
-    let model = format!("-ftls-model={model}");
-    assert!(
-        Command::new(compiler)
-            .args(["-shared", "-fPIC", &model, "-o", &path, &source])
-            .status()
-            .unwrap()
-            .success()
-    );
-    CString::new(path).unwrap()
+fn build_library(model: &str) -> TempDir {
+    let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let source = "static __thread int value = 1234; int next(void) { return value++; }";
+    std::fs::write(dir.path().join("next.c"), source).unwrap();
+    let mut compiler = Command::new(cargo_target_setting("LINKER").unwrap_or("cc".into()));
+    compiler.args(["-shared", "-fPIC", &format!("-ftls-model={model}"), "-o", "next.so", "next.c"]);
+    assert!(compiler.current_dir(&dir).status().unwrap().success());
+    dir
 }
 
 #[test]
@@ -235,7 +231,7 @@ fn a_library_loaded_later_has_its_thread_locals() {
     alone(|| {
         for model in ["initial-exec", "global-dynamic"] {
             let stacks = [(); 3].map(|()| Stack::new(best(1 << 20)).unwrap());
-            let next = load_library(&build_library(model, model));
+            let next = load_library(&build_library(model));
             for stack in stacks {
                 Coroutine::on(stack, move |_| assert_eq!((next(), next()), (1234, 1235))).finish();
             }
@@ -249,11 +245,11 @@ fn a_library_loaded_later_has_its_thread_locals() {
 #[test]
 fn blocks_stay_linked_in_a_forked_child() {
     alone(|| {
-        let path = build_library("forked", "initial-exec");
+        let library = build_library("initial-exec");
         let stack = Stack::new(best(1 << 20)).unwrap();
         in_fork(|| {
             let stacks = [stack, Stack::new(best(1 << 20)).unwrap()];
-            let next = load_library(&path);
+            let next = load_library(&library);
             stacks
                 .into_iter()
                 .for_each(|stack| Coroutine::on(stack, move |_| assert_eq!(next(), 1234)).finish());
