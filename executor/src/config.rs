@@ -10,6 +10,13 @@ pub const MAX_PROCS: usize = 4096;
 /// A callback of the user's.
 pub type Hook = Arc<dyn Fn() + Send + Sync>;
 
+/// Calls a hook, whose panic harms nothing else.
+pub(crate) fn call(hook: &Option<Hook>) {
+    if let Some(hook) = hook {
+        crate::g::contain(|| hook());
+    }
+}
+
 /// Which threads run the tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -30,6 +37,8 @@ pub struct Config {
     pub name: Option<String>,
     /// How many Ps to start with, from 1 to [`MAX_PROCS`].
     pub procs: usize,
+    /// How many CPUs the process may use.
+    pub cpus: usize,
     /// The cap on Ms.
     pub max_threads: usize,
     /// How many blocking jobs may be under way at once.

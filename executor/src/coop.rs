@@ -94,19 +94,16 @@ const _: () = {
 impl Local {
     #[inline]
     fn has_budget(&self) -> bool {
-        !self.limited.get() || (self.budget.get() > 0 && !self.requests().must_yield())
+        !self.limited.get() || self.budget.get() > 0
     }
 
     /// For a G that has no budget. Returns whether it must yield instead of starting an operation.
     #[cold]
     fn refuse(&self, cx: &Context<'_>) -> bool {
-        // `refusals` starts again whenever a fresh budget has just run out.
-        let fresh = self.budget.replace(0) > 0;
-        self.refusals.set(if fresh { 1 } else { self.refusals.get() + 1 });
+        self.refusals.set(self.refusals.get() + 1);
         if self.refusals.get() > MAX_REFUSALS {
             self.budget.set(BUDGET);
             self.refusals.set(0);
-            self.worker().inspect(|worker| worker.m.requests().forgive());
             return false;
         }
         cx.waker().wake_by_ref();
@@ -122,7 +119,7 @@ impl Local {
     }
 }
 
-/// Polls one leaf operation: yields instead if the budget is spent or sysmon asks, charges the budget
+/// Polls one leaf operation: yields instead if the budget is spent, charges the budget
 /// if `f` is ready, and records `reason` if it is not.
 #[inline]
 pub fn poll_op<T>(

@@ -6,6 +6,7 @@ use crate::local::{Local, Mode};
 use crate::m::{Fifo, M, Worker};
 use crate::sched::Sched;
 use crate::shim::{Mutex, lock};
+use crate::threads::Pool;
 use crate::wait::{OuterBudget, blocking};
 use gmp_reactor::{Netpoller, nanotime};
 use std::future::poll_fn;
@@ -31,7 +32,7 @@ struct SeatState {
 
 impl Seat {
     pub(crate) fn furnish(&self, sched: &Arc<Sched>) {
-        let m = self.m.get_or_init(|| M::new(0)).clone();
+        let m = self.m.get_or_init(|| M::new(0, Pool::Tasks)).clone();
         lock(&self.state).worker = Some(Box::new(Worker::new(sched.clone(), m, Some(Fifo::default()))));
     }
 

@@ -15,11 +15,11 @@
 //! on. The lease is the M's rather than the P's, so an M that has lost its P overwrites nobody's word.
 //!
 //! An M reclaims for every poll and every wake, and sysmon seizes rarely. So a busy M lends with a
-//! [free fence](crate::fence), which costs sysmon microseconds. One that has just started uses a real
+//! [free fence](crate::os::fence), which costs sysmon microseconds. One that has just started uses a real
 //! fence: in a burst of blocking calls, each is seized at its first G.
 
 use crate::config::MAX_PROCS;
-use crate::fence::{heavy, light};
+use crate::os::fence::{heavy, light};
 use crate::shim::{AtomicBool, AtomicU64, Mutex, Ordering::*, fence, lock};
 
 const LENT: u64 = 1 << 0;
@@ -46,7 +46,7 @@ pub(crate) struct Lease {
 pub(crate) struct Ticket(u64);
 
 impl Ticket {
-    /// `light` needs [`crate::fence::is_available`].
+    /// `light` needs [`crate::os::fence::is_available`].
     #[inline]
     pub(crate) fn new(p: usize, run: u64, light: bool) -> Ticket {
         Ticket(run.wrapping_mul(RUN) | (p as u64 * P) | (u64::from(light) * LIGHT) | LENT)

@@ -10,6 +10,7 @@
 //!   `Waker` does.
 //! - **sysmon** is a thread that watches the Ps. **Hand-off** is sysmon taking a P from an M whose G
 //!   blocks or computes, and giving it to another M ([`sysmon`]).
+//! - A **lane** is where Gs that are known to be slow wait for an M without a P ([`lanes`]).
 //!
 //! # Three protocols
 //!
@@ -23,24 +24,26 @@
 //!
 //! # Lock order
 //!
-//! No lock is held while user code runs. The only one that is taken under another is an M's mailbox,
-//! under the roll of threads.
+//! No lock is held while user code runs. The idle lists and an M's mailbox are taken under the roll of
+//! threads, and an M's lease, its probe and a lane under that M's post. No other is taken under another.
 #![allow(rustdoc::private_intra_doc_links)]
 
+mod caps;
 mod config;
 mod coop;
 mod current_thread;
-mod fence;
 mod g;
 mod global;
 mod idle;
 pub mod inspect;
 mod jobs;
+mod lanes;
 mod lease;
 mod local;
 #[cfg(all(gmp_loom, test))]
 mod loom_models;
 mod m;
+mod os;
 mod p;
 mod pinned;
 mod rand;
@@ -51,6 +54,7 @@ mod shutdown;
 mod spawn;
 mod sysmon;
 mod threads;
+mod units;
 mod wait;
 
 pub use config::{Config, Flavor, Hook, MAX_PROCS};
@@ -62,7 +66,6 @@ pub use g::routine::GoOptions;
 pub use g::{Failure, GRef, Site};
 pub use gmp_stackful::{force_portable, thread_local_blocks};
 pub use local::{Entered, current_id, current_p, in_async};
-pub use m::keep_thread;
 pub use p::PMetrics;
 pub use pinned::{Pinned, PinnedEntered};
 pub use rand::fastrand;

@@ -129,8 +129,8 @@ impl Pinned {
         let restore = (self.enter(), local.set_mode(Mode::Confined, true), OuterBudget::save(local));
         let mut yielded = Vec::new();
         for g in std::iter::from_fn(|| inbox.pop()).take(BATCH) {
-            yielded.extend(g.run(local, now, || {}));
-            if local.requests().must_yield() {
+            yielded.extend(g.run(local, now, |_| {}));
+            if local.requests().is_nudged() {
                 break;
             }
         }

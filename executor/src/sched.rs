@@ -1,18 +1,22 @@
 //! A runtime's shared state: its Ps, its queues, and the ways to get an M working.
 
+use crate::caps::Caps;
 use crate::config::{Config, Flavor, MAX_PROCS};
 use crate::current_thread::Seat;
-use crate::g::Runnable;
+use crate::g::habit::Habit;
 use crate::g::slab::{Home, Slab};
+use crate::g::{Kind, Runnable};
 use crate::global::Global;
 use crate::idle::{Idle, Numbered, Recruit};
 use crate::inspect::trace::{Happening, Recorder};
 use crate::jobs::Jobs;
+use crate::lanes::{Calls, Lane, Lanes};
 use crate::local::Local;
 use crate::m::{Errand, M, Order};
+use crate::os::thread::ThreadState;
 use crate::p::{Owner, P, PMetrics};
 use crate::sysmon::Sysmon;
-use crate::threads::Threads;
+use crate::threads::{Pool, Refusal, Threads};
 use gmp_reactor::{Clock, Netpoller, TimerHeap, nanotime};
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
@@ -29,6 +33,7 @@ pub(crate) struct Events {
     pub(crate) handoffs: AtomicU64,
     pub(crate) preemptions: AtomicU64,
     pub(crate) cap_hits: AtomicU64,
+    pub(crate) holdbacks: AtomicU64,
 }
 
 /// One runtime.
@@ -44,6 +49,12 @@ pub struct Sched {
     coarse_now: AtomicU32,
     pub(crate) global: Global,
     pub(crate) idle: Idle<Owner, Arc<M>, Errand>,
+    /// The Ms of `Pool::Jobs`. It has no Ps.
+    pub(crate) idle_for_jobs: Idle<Owner, Arc<M>, Errand>,
+    pub(crate) lanes: Lanes,
+    pub(crate) caps: Caps,
+    /// That of the thread that built the runtime, with which every M is to start.
+    pub(crate) thread_state: ThreadState,
     pub(crate) slab: Arc<Slab>,
     pub(crate) poller: Arc<Netpoller>,
     pub(crate) clock: Arc<Clock>,
@@ -80,15 +91,20 @@ impl Sched {
         let threaded = config.flavor == Flavor::MultiThread;
         let poller = Netpoller::new(config.max_events, config.portable)?;
         let sysmon = threaded.then(|| Sysmon::new(config.portable)).transpose()?;
+        let caps = Caps::new(config.max_threads, config.max_jobs, threaded.then_some(config.procs));
         let sched = Arc::new_cyclic(|me: &Weak<Sched>| Sched {
             interval: config.global_queue_interval.min(config.event_interval).saturating_sub(1),
-            has_light_fence: threaded && !config.portable && crate::fence::is_available(),
+            has_light_fence: threaded && !config.portable && crate::os::fence::is_available(),
             me: me.clone(),
             ps: (0..if threaded { MAX_PROCS } else { 1 }).map(|_| OnceLock::new()).collect(),
             p_count: 0.into(),
             coarse_now: 0.into(),
             global: Global::default(),
             idle: Idle::new(),
+            idle_for_jobs: Idle::new(),
+            lanes: Lanes::new(config.procs, config.cpus, caps.tasks),
+            caps,
+            thread_state: ThreadState::of_this_thread(),
             slab: Slab::new(me.clone()),
             poller,
             clock: Clock::new(!threaded, config.start_paused),
@@ -120,11 +136,17 @@ impl Sched {
         let mut result = Ok(());
         while let Some(p) = ps.pop() {
             let order = Order::Schedule { p, spinning: false };
-            let refused = if result.is_ok() { self.start_thread(order).err() } else { Some((order, None)) };
-            if let Some((Order::Schedule { p, .. }, error)) = refused {
+            let started = if result.is_ok() {
+                self.start_thread(Pool::Tasks, order)
+            } else {
+                Err((order, Refusal::Cap))
+            };
+            if let Err((Order::Schedule { p, .. }, refusal)) = started {
                 // Where the cap is below the number of Ps, the rest wait their turn.
                 self.release(p, false);
-                result = error.map_or(result, Err);
+                if let Refusal::System(error) = refusal {
+                    result = Err(error);
+                }
             }
         }
         result
@@ -171,6 +193,7 @@ impl Sched {
         assert!(self.sysmon.is_some() && (1..=MAX_PROCS).contains(&procs));
         let old =
             self.idle.resize(procs, |id| self.create_p(id).inspect(|p| p.metrics.set_idle(true, nanotime())));
+        self.lanes.set_procs(procs);
         self.ps().skip(procs).filter_map(|p| p.m()).for_each(|m| m.requests().nudge());
         self.wakep();
         old
@@ -205,9 +228,9 @@ impl Sched {
         self.p(id).map(|p| &p.metrics)
     }
 
-    /// How many Gs are in the global queue.
+    /// How many Gs are in the global queue, or wait in lanes.
     pub fn global_len(&self) -> usize {
-        self.global.len() + self.ps().map(|p| p.backlog_len()).sum::<usize>()
+        self.global.len() + self.lanes.queued() + self.ps().map(|p| p.backlog_len()).sum::<usize>()
     }
 
     /// How many futures and goroutines have not ended.
@@ -238,14 +261,62 @@ impl Sched {
 
     /// Queues `g` from a thread that has no P, and gets it run.
     pub(crate) fn inject(&self, g: Runnable) {
-        self.enqueue(g);
-        if self.sysmon.is_some() { self.wakep() } else { self.poller.wake_by(0) }
-    }
-
-    pub(crate) fn enqueue(&self, g: Runnable) {
+        if g.header().kind == Kind::Job {
+            return self.send_job(g);
+        }
+        let g = match self.lane_for(&g, false) {
+            Some(lane) => match self.send_to_lane(lane, g) {
+                Ok(()) => return,
+                Err(g) => g,
+            },
+            None => g,
+        };
         self.global.push(g);
         if self.global.is_closed() {
             self.dispose_of_queued();
+        }
+        if self.sysmon.is_some() { self.wakep() } else { self.poller.wake_by(0) }
+    }
+
+    /// Whether tasks that turn out to be slow are taken off the Ps.
+    #[inline]
+    pub(crate) fn has_handoff(&self) -> bool {
+        self.config.handoff && self.sysmon.is_some()
+    }
+
+    /// The lane for `g`, if its next run is likely to be slow. A G that has been quick so far is judged by
+    /// others of its origin only `in_doubt`.
+    #[inline]
+    pub(crate) fn lane_for(&self, g: &Runnable, in_doubt: bool) -> Option<&Arc<Lane>> {
+        let (header, habit) = (g.header(), g.header().habit());
+        let (job, first_run) = (header.kind == Kind::Job, habit == Habit::NEW);
+        if job || habit.is_slow() {
+            let lane = self.lanes.of(header.origin(), header.site, job);
+            (!job || lane.predicts_slow(true)).then_some(lane)
+        } else if (first_run || in_doubt) && self.has_handoff() {
+            self.lanes.find(header.origin(), false).filter(|lane| lane.predicts_slow(first_run))
+        } else {
+            None
+        }
+    }
+
+    /// Gives `g` back if it must make do with a P.
+    pub(crate) fn send_to_lane(&self, lane: &Arc<Lane>, g: Runnable) -> Result<(), Runnable> {
+        lane.push(&self.lanes, g).map(|calls| self.answer(lane, calls))
+    }
+
+    pub(crate) fn answer(&self, lane: &Arc<Lane>, calls: Calls) {
+        if let (true, Some(sysmon)) = (calls.sysmon, &self.sysmon) {
+            sysmon.watch(lane.clone());
+        }
+        (0..calls.ms).for_each(|_| self.send_errand(Errand::Lane(lane.clone())));
+    }
+
+    /// `p` has come to the end of a round, or of its work.
+    pub(crate) fn end_round(&self, p: &mut Owner, now: u64) {
+        let runs = p.runs();
+        if self.has_handoff() {
+            p.audit().end_round(now, runs);
         }
     }
 
@@ -287,7 +358,9 @@ impl Sched {
                 self.poller.interrupt();
             }
             Recruit::New => {
-                if let Err((Order::Schedule { p, .. }, _)) = self.start_thread(order) {
+                if let Err((Order::Schedule { mut p, .. }, _)) = self.start_thread(Pool::Tasks, order) {
+                    // The G that has blocked may be waiting for one of these.
+                    p.take_jobs().into_iter().for_each(|g| self.send_job(g));
                     self.release(p, spinning);
                     self.starve();
                 }
@@ -309,6 +382,7 @@ impl Sched {
             from: p.m().and_then(|m| m.curg()).map(|g| (g.id, g.site)),
         });
         p.set_m(None);
+        p.audit().interrupt_round();
         if self.is_active(&p) && p.has_work() {
             return self.start_m(p, self.idle.recruit(), false);
         }

@@ -11,10 +11,11 @@
 //!
 //! Sysmon does steps 2 to 4 where there is one, so that no destructor can outlast the caller's timeout.
 
+use crate::config::call;
 use crate::g::slab::Slab;
 use crate::g::{Failure, GRef, Kind, Runnable, Site, contain};
 use crate::local::Local;
-use crate::m::{Errand, M, Order};
+use crate::m::{M, Order};
 use crate::sched::Sched;
 use crate::shim::{lock, wait_on};
 use crossbeam_utils::Backoff;
@@ -96,7 +97,7 @@ impl Sched {
     pub fn shutdown(self: &Arc<Self>, patience: Patience) -> Vec<Straggler> {
         self.assert_own_thread();
         if !self.idle.closed() {
-            self.idle.close().into_iter().for_each(|m| m.post(Order::Exit));
+            self.idle.close().into_iter().chain(self.idle_for_jobs.close()).for_each(|m| m.post(Order::Exit));
             self.poller.interrupt();
             self.ps().filter_map(|p| p.m()).for_each(|m| m.requests().nudge());
             let watched = lock(&self.threads.roll).sysmon_alive;
@@ -125,8 +126,14 @@ impl Sched {
         // Nobody is parked on a P any more.
         self.ps().for_each(|p| p.metrics.set_idle(false, gmp_reactor::nanotime()));
         self.advance(Stage::Dropping);
+        // Destructors may count on what the hooks set up.
+        let hooked = self.sysmon.is_some() && self.alive_tasks() > 0;
+        if hooked {
+            call(&self.config.on_thread_start);
+        }
         let running = std::cell::RefCell::new(HashSet::new());
         let drain = || {
+            self.lanes.close().into_iter().for_each(|g| self.dispose(g));
             self.dispose_of_queued();
             running.replace(self.threads.ms().iter().filter_map(|m| m.curg()).map(|g| g.id).collect());
         };
@@ -135,6 +142,9 @@ impl Sched {
         self.dispose_of_queued();
         self.advance(Stage::DueToFail);
         self.fail_waits_if_due();
+        if hooked {
+            call(&self.config.on_thread_stop);
+        }
     }
 
     fn stage(&self) -> Stage {
@@ -191,7 +201,7 @@ impl Sched {
             return;
         }
         let sched = self.clone();
-        let timekeeper = std::thread::Builder::new().name("gmp-shutdown".into()).spawn(move || {
+        let timekeeper = self.thread_builder().name("gmp-shutdown".into()).spawn(move || {
             let mut roll = lock(&sched.threads.roll);
             while roll.stage != Stage::Failed {
                 let Some(left) = grace_end.checked_duration_since(Instant::now()) else {
@@ -213,7 +223,7 @@ impl Sched {
     fn dispose(&self, g: Runnable) {
         match g.header().kind {
             Kind::Future | Kind::Goroutine => g.fail(Failure::Cancelled),
-            Kind::Job => self.send_errand(Errand::Job(g)),
+            Kind::Job => self.send_job(g),
             Kind::Locked => g.send_home(),
         }
     }

@@ -38,7 +38,7 @@ where
     if sched.idle.closed() {
         g.fail(Failure::Cancelled)
     } else {
-        sched.submit_job(g)
+        sched.submit_job(local, g)
     }
     Some(join)
 }

@@ -151,7 +151,6 @@ fn wait_on_thread<F: Future + ?Sized>(local: &Local, mut future: Pin<&mut F>) ->
         }
         if let Some(worker) = local.worker() {
             worker.give_up_p();
-            worker.m.requests().forgive();
         }
         let announced = local.worker().map(|worker| (worker, worker.announce(true)));
         tell_closed_runtime(local);

@@ -29,7 +29,7 @@ mod trace;
 pub use dump::{Dump, Task, TaskKind, TaskState, dump};
 pub use sigquit::dump_on_sigquit;
 pub use stalls::{Stall, StallKind};
-pub use stats::{Stats, stats};
+pub use stats::{HeldBack, Restraint, Stats, stats};
 
 /// Writes `text` to standard error in one piece. If that is closed, there is nobody to tell.
 pub(crate) fn report(text: impl std::fmt::Display) {

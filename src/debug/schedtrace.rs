@@ -41,6 +41,7 @@ impl Display for Lines<'_> {
             global_queue,
             local_queues,
             schedticks,
+            held_back,
             ..
         } = Stats::of(self.sched, &self.view);
         let queued = global_queue + local_queues.iter().sum::<usize>();
@@ -51,12 +52,14 @@ impl Display for Lines<'_> {
             self.trace.started.elapsed().as_millis(),
             u8::from(queued > 0 && idle_procs + spinning_threads == 0),
         )?;
-        if !self.trace.detail {
-            return write!(f, " [ {}] schedticks=[ {}]", spaced(&local_queues), spaced(&schedticks));
+        if self.trace.detail {
+            let idle_locked = self.view.ms.iter().filter(|m| m.idle_locked).count();
+            write!(f, " nmidlelocked={idle_locked} sysmonwait={}", idle_procs == max_procs)?;
+            self.detail(f)?;
+        } else {
+            write!(f, " [ {}] schedticks=[ {}]", spaced(&local_queues), spaced(&schedticks))?;
         }
-        let idle_locked = self.view.ms.iter().filter(|m| m.idle_locked).count();
-        write!(f, " nmidlelocked={idle_locked} sysmonwait={}", idle_procs == max_procs)?;
-        self.detail(f)
+        held_back.iter().try_for_each(|held| write!(f, "\n  HELD: {held}"))
     }
 }
 

@@ -104,14 +104,13 @@ impl Command {
 
     /// Starts the process.
     ///
-    /// The thread that starts it stays for as long as the runtime, so `PR_SET_PDEATHSIG` does not fire early.
+    /// The thread that starts it does not retire before the child is reaped, so `PR_SET_PDEATHSIG` does not fire early.
     ///
     /// # Panics
     /// Outside a runtime with I/O enabled.
     #[track_caller]
     pub fn spawn(&mut self) -> io::Result<Child> {
         context::netpoller();
-        gmp_executor::keep_thread();
         Child::new(crate::blocking(|| self.std.spawn())?, self.kill_on_drop)
     }
 

@@ -47,6 +47,7 @@ impl Builder {
             flavor,
             name: None,
             procs: 1,
+            cpus: 1,
             max_threads: 1,
             max_jobs: 512,
             keep_alive: Duration::from_secs(10),
@@ -312,6 +313,7 @@ impl Builder {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
             }
         }
+        config.cpus = procs::cpus();
         config.max_threads = self.max_threads.map_or_else(|| procs::default_max_threads(config.procs), Ok)?;
         let sched = Sched::start(config)?;
         let observer = Observer::start(&sched, &self.reports)

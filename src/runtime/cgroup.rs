@@ -10,6 +10,7 @@ pub(super) struct Limits {
     /// The quota, rounded up.
     pub(super) cpus: Option<u64>,
     pub(super) memory: Option<u64>,
+    /// The threads and processes that were still to be had at the first look.
     pub(super) pids: Option<u64>,
 }
 
@@ -37,7 +38,9 @@ fn limits_of(membership: &str, mounts: &str) -> Limits {
         memory: tightest("memory", &|dir| {
             number(dir, "memory.max", 0).or_else(|| number(dir, "memory.limit_in_bytes", 0))
         }),
-        pids: tightest("pids", &|dir| number(dir, "pids.max", 0)),
+        pids: tightest("pids", &|dir| {
+            Some(number(dir, "pids.max", 0)?.saturating_sub(number(dir, "pids.current", 0).unwrap_or(0)))
+        }),
     }
 }
 
@@ -84,7 +87,8 @@ mod tests {
             ("pod/app/cpu.max", "max 100000\n"),
             ("pod/memory.max", "max\n"),
             ("pod/app/memory.max", "1048576\n"),
-            ("pod/pids.max", "64\n"),
+            ("pod/pids.max", "70\n"),
+            ("pod/pids.current", "6\n"),
             ("pod/app/pids.max", "100\n"),
         ];
         let limits = limits_in(&files, "0::/pod/app\n", "30 1 0:26 / DIR rw shared:4 - cgroup2 cgroup2 rw\n");

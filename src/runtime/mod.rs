@@ -16,6 +16,7 @@ mod handle;
 mod metrics;
 mod owner;
 pub(crate) mod procs;
+mod rlimit;
 pub(crate) mod settings;
 
 pub use builder::Builder;

@@ -1,6 +1,6 @@
 //! How many Ps and threads a runtime gets.
 
-use super::{Handle, RuntimeFlavor, cgroup, settings};
+use super::{Handle, RuntimeFlavor, cgroup, rlimit, settings};
 use gmp_executor::MAX_PROCS;
 use std::io;
 
@@ -14,14 +14,26 @@ pub(super) fn default_procs() -> io::Result<usize> {
             return Ok(procs);
         }
     }
-    Ok(allowed_cpus().min(cgroup::limits().cpus.map_or(MAX_PROCS, |cpus| cpus as usize)).clamp(1, MAX_PROCS))
+    Ok(cpus())
+}
+
+/// How many CPUs affinity and the cgroup quota allow.
+pub(super) fn cpus() -> usize {
+    allowed_cpus().min(cgroup::limits().cpus.map_or(MAX_PROCS, |cpus| cpus as usize)).clamp(1, MAX_PROCS)
 }
 
 /// Threads may take up to half of the cgroup's memory and pids.
 pub(super) fn default_max_threads(procs: usize) -> io::Result<usize> {
     let limits = cgroup::limits();
-    let room = [limits.memory.map(|bytes| bytes / BYTES_PER_THREAD), limits.pids].into_iter().flatten().min();
-    let fitting = room.map_or(MAX_THREADS, |room| MAX_THREADS.min((room / 2) as usize)).max(procs + 1);
+    let room = [
+        limits.memory.map(|bytes| bytes / BYTES_PER_THREAD),
+        limits.pids,
+        rlimit::room_for_threads(2 * MAX_THREADS as u64),
+    ]
+    .into_iter()
+    .flatten()
+    .min();
+    let fitting = room.map_or(MAX_THREADS, |room| MAX_THREADS.min((room / 2) as usize)).max(procs + 2);
     Ok(settings::count("GMP_MAXTHREADS", usize::MAX)?.unwrap_or(fitting))
 }
 

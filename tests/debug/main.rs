@@ -100,7 +100,7 @@ fn nothing_is_printed_unless_asked_for() {
 
 #[test]
 fn stats_count_tasks_timers_hand_offs_and_hits_of_the_cap() {
-    let runtime = Builder::new_multi_thread().worker_threads(1).max_threads(2).enable_all().build().unwrap();
+    let runtime = Builder::new_multi_thread().worker_threads(1).max_threads(3).enable_all().build().unwrap();
     let _entered = runtime.enter();
     gmp::spawn(gmp::time::sleep(Duration::from_secs(3600)));
     until(|| gmp::debug::stats().timers == 1);

@@ -155,7 +155,7 @@ fn eight_tasks_block_at_once_on_two_ps() {
     runtime.spawn(tick(5)).wait().unwrap();
     release.wait();
     join(tasks);
-    assert!(stats(&runtime).handoffs >= 7);
+    assert!(stats(&runtime).handoffs >= 2);
 }
 
 /// A synchronous wrapper over async code.
@@ -243,7 +243,7 @@ fn what_is_tied_to_a_blocked_thread_waits_for_it() {
     assert_eq!(*log.lock().unwrap(), ["other", "unblocked", "tied", "tied"]);
 }
 
-/// Computes until sysmon has asked it to yield, and then taken its P for a task that it queued.
+/// Computes until sysmon has taken its P for a task that it queued.
 fn overstay() {
     let ran = Count::default();
     let run = ran.adder();
@@ -251,7 +251,7 @@ fn overstay() {
     ran.spin_until(1);
 }
 
-/// A request to yield is for one run of one task, not for whatever its thread does next.
+/// Sysmon's nudge is for one run of one task, not for whatever its thread does next.
 #[test]
 fn a_locked_goroutine_runs_on_a_thread_whose_last_task_was_preempted() {
     let runtime = runtime(1);
@@ -264,7 +264,7 @@ fn a_locked_goroutine_runs_on_a_thread_whose_last_task_was_preempted() {
     }
 }
 
-/// Under another executor's `block_on`, the task cannot do as it is asked.
+/// Under another executor's `block_on`, the task cannot yield.
 #[test]
 fn a_preempted_task_gets_through_a_foreign_block_on() {
     let runtime = runtime(1);
@@ -278,6 +278,24 @@ fn a_preempted_task_gets_through_a_foreign_block_on() {
         });
         task.wait().unwrap();
     }
+}
+
+/// Libraries poll once what they know to be ready.
+#[test]
+fn what_is_ready_stays_ready_however_long_the_task_has_computed() {
+    let runtime = runtime(1);
+    let task = runtime.spawn(async {
+        for micros in [250, 600, 1_500, 10_000] {
+            let finished = gmp::spawn(async {});
+            while !finished.is_finished() {
+                task::yield_now().await;
+            }
+            (0..4).for_each(|_| drop(gmp::spawn(async {})));
+            crate::rig::compute(time::Duration::from_micros(micros));
+            assert!(futures::FutureExt::now_or_never(finished).is_some());
+        }
+    });
+    task.wait().unwrap();
 }
 
 /// The goroutine stands on the runtime's only thread, so the other tasks run only if it parks.

@@ -8,10 +8,12 @@ mod fairness;
 mod faults;
 mod futures_crate;
 mod idle;
+mod load;
 mod procs;
 mod rig;
 mod shutdown;
 #[path = "../support/mod.rs"]
 mod support;
+mod thread_state;
 mod threads;
 mod timers;

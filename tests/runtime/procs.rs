@@ -162,7 +162,7 @@ fn the_environment_caps_threads_unless_code_does() {
             let freed = Count::default();
             let tasks = block_six(&runtime, &freed);
             eventually("the cap is hit", || stats(&runtime).cap_hits > 0);
-            assert_eq!(stats(&runtime).threads, cap + 1, "the Ms and sysmon");
+            eventually("sysmon and all but the M for jobs are there", || stats(&runtime).threads == cap);
             freed.add();
             join(tasks);
         }

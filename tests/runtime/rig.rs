@@ -33,6 +33,28 @@ pub fn current_thread() -> Builder {
     builder
 }
 
+/// Threads, as the start and stop hooks count them.
+#[derive(Default)]
+pub struct Census {
+    pub alive: AtomicUsize,
+    pub peak: AtomicUsize,
+}
+
+pub fn counted(builder: &mut Builder) -> (Runtime, Arc<Census>) {
+    let census = Arc::new(Census::default());
+    let (starts, stops) = (census.clone(), census.clone());
+    builder.on_thread_start(move || _ = starts.peak.fetch_max(starts.alive.fetch_add(1, SeqCst) + 1, SeqCst));
+    builder.on_thread_stop(move || _ = stops.alive.fetch_sub(1, SeqCst));
+    (builder.build().unwrap(), census)
+}
+
+/// Uses this much CPU time.
+pub fn compute(time: Duration) {
+    let used = || support::cpu_time(libc::CLOCK_THREAD_CPUTIME_ID);
+    let end = used() + time;
+    while used() < end {}
+}
+
 pub fn stats(runtime: &Runtime) -> Stats {
     let _entered = runtime.enter();
     gmp::debug::stats()

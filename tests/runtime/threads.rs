@@ -1,27 +1,11 @@
 //! How many threads a runtime makes, and that it gives them back.
 
-use crate::rig::{Count, builder, join, ms, stats, until_idle};
-use crate::support::{child, cpu_time, debug_with, eventually, finished};
+use crate::rig::{Count, builder, compute, counted, join, ms, stats, until_idle};
+use crate::support::{child, debug_with, eventually, finished};
 use gmp::Wait;
-use gmp::runtime::{Builder, Runtime};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Barrier};
 use std::thread;
-
-/// Threads, as the start and stop hooks count them.
-#[derive(Default)]
-struct Census {
-    alive: AtomicUsize,
-    peak: AtomicUsize,
-}
-
-fn counted(builder: &mut Builder) -> (Runtime, Arc<Census>) {
-    let census = Arc::new(Census::default());
-    let (starts, stops) = (census.clone(), census.clone());
-    builder.on_thread_start(move || _ = starts.peak.fetch_max(starts.alive.fetch_add(1, SeqCst) + 1, SeqCst));
-    builder.on_thread_stop(move || _ = stops.alive.fetch_sub(1, SeqCst));
-    (builder.build().unwrap(), census)
-}
 
 /// The threads of a burst of blocking retire after the keep-alive, and the hooks balance.
 #[test]
@@ -57,7 +41,8 @@ fn the_cap_holds_and_is_counted() {
     eventually("the cap is hit", || stats(&runtime).cap_hits > 0);
     drop(closed);
     join(tasks);
-    assert_eq!(census.peak.load(SeqCst), 64);
+    // Eight are kept for jobs, and a few for other tasks.
+    assert!((51..=56).contains(&census.peak.load(SeqCst)));
 }
 
 /// One thread has to run the tasks, watch the timers and do the jobs.
@@ -78,13 +63,7 @@ fn a_cap_below_the_number_of_ps_still_gets_everything_done() {
 #[test]
 fn computation_does_not_spread_over_many_threads() {
     let (runtime, census) = counted(&mut builder(2));
-    join((0..200).map(|_| {
-        runtime.spawn(async {
-            let used = || cpu_time(libc::CLOCK_THREAD_CPUTIME_ID);
-            let end = used() + ms(5);
-            while used() < end {}
-        })
-    }));
+    join((0..200).map(|_| runtime.spawn(async { compute(ms(5)) })));
     let peak = census.peak.load(SeqCst);
     assert!(peak <= 64, "{peak} threads");
 }

@@ -4,6 +4,7 @@
 //! | Header | X: nothing, or a goroutine's Routine | Stage, or a pointer to one that is too large |
 //! ```
 
+use super::habit::Habit;
 use super::join::Join;
 use super::slab::{self, Slot};
 use super::state::OWN_REFS;
@@ -13,7 +14,7 @@ use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::task::{Context, Poll};
 
 /// Each function takes a G that was made with this table, and relies on the rule it names.
@@ -87,7 +88,8 @@ impl<X, F: Future> Body<X, F> {
             (&raw mut (*g).id).write(slot.id);
             (&raw mut (*g).site).write(site);
             (&raw mut (*g).parked_at).write(AtomicU32::new(slot.now));
-            (&raw mut (*g).own_refs).write(AtomicU16::new(OWN_REFS));
+            (&raw mut (*g).own_refs).write(AtomicU8::new(OWN_REFS));
+            (&raw mut (*g).habit).write(AtomicU8::new(Habit::NEW.bits()));
             (&raw mut (*g).reason).write(AtomicU8::new(0));
             (&raw mut (*g).kind).write(kind);
             let whole = g.cast::<Whole<X, *mut Stage<F>>>();

@@ -1,6 +1,7 @@
 //! A G: one header for futures, goroutines and blocking jobs alike, and the handles that point at it.
 
 pub(crate) mod body;
+pub(crate) mod habit;
 pub(crate) mod join;
 pub(crate) mod routine;
 pub(crate) mod slab;
@@ -10,6 +11,7 @@ pub(crate) mod waker;
 use crate::coop::{BUDGET, WaitReason};
 use crate::local::{Local, Mode};
 use body::Vtable;
+use habit::Habit;
 use slab::Slab;
 use state::{Begin, Completed, Parked, State, Woke};
 use std::any::Any;
@@ -18,7 +20,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::num::NonZeroU64;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
 /// Where a G was spawned.
@@ -69,13 +71,44 @@ pub(crate) struct Header {
     /// When it last parked, on `Sched::coarse_now`.
     pub(crate) parked_at: AtomicU32,
     /// Rule 4: the references that it holds to itself. Zero once it is complete.
-    own_refs: AtomicU16,
-    /// The `WaitReason` of that park.
+    own_refs: AtomicU8,
+    habit: AtomicU8,
+    /// The `WaitReason` of its last park.
     pub(crate) reason: AtomicU8,
     pub(crate) kind: Kind,
 }
 
 const _: () = assert!(cfg!(gmp_loom) || size_of::<Header>() <= 64);
+
+/// What Gs have in common that run the same code: their spawn site, and the type of their body. Neither
+/// would do alone, since libraries spawn for their callers, and box what they spawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Origin(pub(crate) u64);
+
+impl Origin {
+    #[inline]
+    pub(crate) fn hash(self) -> usize {
+        (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize
+    }
+}
+
+impl Header {
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin {
+        let (site, body) = (std::ptr::from_ref(self.site).addr(), std::ptr::from_ref(self.vtable).addr());
+        Origin(site as u64 ^ (body as u64).rotate_left(32))
+    }
+
+    #[inline]
+    pub(crate) fn habit(&self) -> Habit {
+        Habit::from_bits(self.habit.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_habit(&self, habit: Habit) {
+        self.habit.store(habit.bits(), Relaxed);
+    }
+}
 
 /// The right to run a G (rule 1). It must be used up by parking, completing or cancelling the G.
 #[must_use]
@@ -113,6 +146,11 @@ impl Runnable {
         Runnable(header)
     }
 
+    pub(crate) fn reference(&self) -> GRef {
+        self.header().state.add_refs(1);
+        GRef(self.0)
+    }
+
     /// goready: queues this G on the current P if that belongs to its runtime, or else sends it home.
     #[inline(always)]
     pub(crate) fn ready(self, local: &Local) {
@@ -134,7 +172,12 @@ impl Runnable {
 
     /// Polls a future or calls a job, in `local`'s current mode. Returns the G if it must run again.
     #[inline]
-    pub(crate) fn run(self, local: &Local, now: u32, before_park: impl FnOnce()) -> Option<Runnable> {
+    pub(crate) fn run(
+        self,
+        local: &Local,
+        now: u32,
+        before_park: impl FnOnce(&Runnable),
+    ) -> Option<Runnable> {
         if self.header().state.begin() == Begin::Cancel {
             self.fail(Failure::Cancelled);
             return None;
@@ -147,7 +190,7 @@ impl Runnable {
             None
         } else {
             self.note_park(local.reason.take(), now);
-            before_park();
+            before_park(&self);
             if local.yielded.get() { Some(self) } else { self.park() }
         };
         local.g.set(outer);
@@ -166,6 +209,9 @@ impl Runnable {
     pub(crate) fn note_park(&self, reason: WaitReason, now: u32) {
         self.header().reason.store(reason as u8, Relaxed);
         self.header().parked_at.store(now, Relaxed);
+        if self.header().habit() == Habit::NEW {
+            self.header().set_habit(Habit::QUICK);
+        }
     }
 
     /// Lets the G wait. Returns it if it was woken while it ran.

@@ -1,7 +1,7 @@
 //! What a goroutine's G has beyond a future's: a stack, and where it was left.
 
 use super::{GRef, Header, Kind, Runnable};
-use crate::m::M;
+use crate::m::{M, Order};
 use gmp_stackful::{Context, Stack, StackSpec};
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
@@ -149,6 +149,6 @@ impl Runnable {
 
     pub(super) fn return_to_locked_m(self) {
         let m = self.routine().and_then(|routine| routine.custom.as_ref()?.m.get());
-        m.expect("a goroutine that has parked has an M").clone().resume_locked(self);
+        m.expect("a goroutine that has parked has an M").clone().post(Order::Locked(self));
     }
 }

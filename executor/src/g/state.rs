@@ -31,7 +31,7 @@ const JOINER: u64 = 1 << 5;
 const REF: u64 = 1 << 6;
 
 /// How many references to itself a G takes at a time.
-pub(crate) const OWN_REFS: u16 = if cfg!(all(gmp_loom, test)) { 2 } else { 1 << 12 };
+pub(crate) const OWN_REFS: u8 = if cfg!(all(gmp_loom, test)) { 2 } else { 192 };
 
 pub(crate) struct State(AtomicU64);
 
@@ -142,7 +142,7 @@ impl State {
 
     /// Publishes the output, and drops the G's `own` references.
     #[inline]
-    pub(crate) fn complete(&self, own: u16) -> Completed {
+    pub(crate) fn complete(&self, own: u8) -> Completed {
         let only_held = |s: u64| s & (JOINABLE | JOINER) == JOINABLE;
         let dropped = |s: u64| (u64::from(own) - u64::from(!only_held(s))) * REF;
         let (Ok(old) | Err(old)) = self.update(|s| Some((s | COMPLETE) - dropped(s)));
@@ -189,7 +189,7 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn add_refs(&self, count: u16) {
+    pub(crate) fn add_refs(&self, count: u8) {
         self.0.fetch_add(u64::from(count) * REF, Relaxed);
     }
 

@@ -46,7 +46,7 @@ impl GRef {
     /// Zero unless the caller is the G's own code, and so may change the number (rule 4). That saves
     /// an atomic operation in nearly every clone of a waker, and in many drops.
     #[inline]
-    fn own_refs_if_running(&self) -> u16 {
+    fn own_refs_if_running(&self) -> u8 {
         if Local::get().g.get() == Some(self.0) { self.header().own_refs.load(Relaxed) } else { 0 }
     }
 
@@ -110,7 +110,7 @@ unsafe fn release(data: *const ()) {
     // SAFETY: the waker gives up its reference.
     let g = unsafe { reference(data) };
     let own = g.own_refs_if_running();
-    if own != 0 && own < u16::MAX {
+    if own != 0 && own < u8::MAX {
         ManuallyDrop::new(g).header().own_refs.store(own + 1, Relaxed);
     }
 }

@@ -6,7 +6,8 @@ mod sched;
 pub(crate) mod trace;
 
 pub use crate::g::Kind;
-pub use crate::sysmon::probe::{Activity, Probe};
+pub use crate::lanes::{Held, Restraint};
+pub use crate::os::probe::{Activity, Probe};
 pub use gs::{GView, Status, all_gs, gs_with_stacks};
 pub use sched::{MView, PView, Run, SchedView};
 pub use trace::{Event, Happening, Track};

@@ -1,6 +1,6 @@
 //! Looking at Ps and Ms.
 
-use super::{Kind, Probe};
+use super::{Held, Kind, Probe};
 use crate::g::Site;
 use crate::p::P;
 use crate::sched::Sched;
@@ -21,10 +21,14 @@ pub struct SchedView {
     pub global_len: usize,
     /// Ps taken from Ms that were held up.
     pub handoffs: u64,
-    /// Requests that a G yield.
+    /// Those of them whose G was computing.
     pub preemptions: u64,
     /// Threads that the cap has refused.
     pub cap_hits: u64,
+    /// Times that a lane has begun to keep Gs waiting.
+    pub holdbacks: u64,
+    /// The lanes that do so now.
+    pub held: Vec<Held>,
 }
 
 /// One P.
@@ -85,7 +89,8 @@ pub struct Run {
 impl Sched {
     /// Its counters, Ps and Ms.
     pub fn view(&self) -> SchedView {
-        let resting: HashSet<u64> = self.idle.resting().iter().map(|m| m.id).collect();
+        let resting: HashSet<u64> =
+            self.idle.resting().iter().chain(&self.idle_for_jobs.resting()).map(|m| m.id).collect();
         let seat = self.seat.m.get();
         let p_view = |p: &Arc<P>| PView {
             idle: p.metrics.is_idle(),
@@ -114,6 +119,8 @@ impl Sched {
             handoffs: self.events.handoffs.load(Relaxed),
             preemptions: self.events.preemptions.load(Relaxed),
             cap_hits: self.events.cap_hits.load(Relaxed),
+            holdbacks: self.events.holdbacks.load(Relaxed),
+            held: self.lanes.held(),
         }
     }
 
@@ -138,7 +145,10 @@ impl Sched {
         let ms = self.all_ms();
         let still = self.ps().all(|p| p.metrics.is_idle() && p.timers.is_empty())
             && ms.iter().all(|m| m.curg().is_none())
-            && !(self.has_work() || self.is_busy_elsewhere() || self.poller.has_waiters());
+            && !(self.has_work()
+                || self.lanes.queued() > 0
+                || self.is_busy_elsewhere()
+                || self.poller.has_waiters());
         still.then(|| self.ps().map(|p| p.metrics.transitions()).sum())
     }
 }

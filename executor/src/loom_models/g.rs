@@ -24,7 +24,7 @@ impl Home for Inline {
     fn inject(&self, g: Runnable) {
         let mut again = Some(g);
         while let Some(g) = again {
-            again = g.run(Local::get(), 0, || {});
+            again = g.run(Local::get(), 0, |_| {});
         }
     }
 }

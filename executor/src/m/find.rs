@@ -27,7 +27,13 @@ impl Worker {
             let (held, g) = match next.or_else(|| self.next_local(&mut p)) {
                 Some(g) => (p, g),
                 None => match self.find(p)? {
-                    Found::Work(p, g) => (p, g),
+                    Found::Work(mut held, g) => match self.screen(&mut held, g) {
+                        Some(g) => (held, g),
+                        None => {
+                            (p, next) = (held, None);
+                            continue;
+                        }
+                    },
                     Found::Nothing(p) => return Some(p),
                 },
             };
@@ -56,7 +62,7 @@ impl Worker {
             return None;
         }
         self.ticks.set(self.ticks.get() - 1);
-        self.pop(p)
+        self.pop(p).and_then(|g| self.screen(p, g))
     }
 
     #[inline]
@@ -118,8 +124,10 @@ impl Worker {
         let sched = &*self.sched;
         self.ticks.set(sched.interval);
         p.metrics.rounds.add(1);
+        let now = nanotime();
+        sched.end_round(&mut p, now);
         if p.metrics.rounds.get().is_multiple_of(64) {
-            p.metrics.account(nanotime());
+            p.metrics.account(now);
             p.metrics.free_gs.store(self.cache.vacant() as u64, Relaxed);
         }
         // A P that never runs dry never steals, so one other is compared with it in each round.

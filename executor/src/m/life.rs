@@ -2,15 +2,17 @@
 
 use super::switch::Left;
 use super::{Errand, Order, Worker};
-use crate::config::Hook;
-use crate::g::{Failure, Kind, Runnable, contain};
+use crate::config::{Hook, call};
+use crate::g::{Failure, Kind, Runnable};
 use crate::idle::{Recruit, Recruited, Rest};
 use crate::local::{Local, Mode};
+use crate::os::thread::{ThreadState, has_children};
 use crate::p::Owner;
+use crate::threads::Pool;
 use gmp_reactor::nanotime;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-/// What becomes of a thread whose locked goroutine is over.
+/// What becomes of a thread whose locked goroutine, or whose whole work, is over.
 #[derive(PartialEq)]
 enum Afterwards {
     Reuse,
@@ -18,12 +20,6 @@ enum Afterwards {
     Exit,
     /// The thread's locals must outlive it: abandoned frames, or the goroutine's output, may use them.
     Stay,
-}
-
-fn call(hook: &Option<Hook>) {
-    if let Some(hook) = hook {
-        contain(|| hook());
-    }
 }
 
 impl Worker {
@@ -39,6 +35,7 @@ impl Worker {
                 self.stop_spinning();
             }
             call(&sched.config.on_thread_start);
+            self.started_as.get_or_init(ThreadState::of_this_thread);
             let afterwards = self.serve(Local::get(), order);
             if afterwards != Afterwards::Stay {
                 call(&sched.config.on_thread_stop);
@@ -46,8 +43,12 @@ impl Worker {
             afterwards
         });
         drop(self);
-        sched.thread_ended(&m, afterwards != Afterwards::Stay);
+        let is_parent = !sched.is_closed() && has_children();
+        sched.thread_ended(&m, afterwards != Afterwards::Stay && !is_parent);
         drop((sched, m));
+        while is_parent && has_children() {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
         if afterwards == Afterwards::Stay {
             loop {
                 std::thread::park();
@@ -63,12 +64,11 @@ impl Worker {
                 Order::Schedule { p: given, spinning } => {
                     self.m.spinning.set(spinning);
                     p = self.work(local, given, &mut parked);
+                    if p.is_none() {
+                        self.go_on_without_p(local);
+                    }
                 }
-                Order::Errand(Errand::Job(g)) => {
-                    self.start_run(None, &g);
-                    self.run_job(local, g);
-                    self.reclaim();
-                }
+                Order::Errand(Errand::Lane(lane)) => self.join_lane(local, lane),
                 Order::Errand(Errand::Chores) => self.sched.do_chores(),
                 Order::Locked(g) => match self.run_locked(local, g) {
                     Afterwards::Reuse => {}
@@ -76,7 +76,10 @@ impl Worker {
                 },
                 Order::Exit => return Afterwards::Exit,
             }
-            order = self.stop(p);
+            if self.spoiled.get() {
+                return Afterwards::Exit;
+            }
+            order = if self.m.pool() == Pool::Jobs { self.stop_among_jobs() } else { self.stop(p) };
         }
     }
 
@@ -89,8 +92,11 @@ impl Worker {
         sched.p_started(now);
         self.p_id.set(Some(p.id));
         self.m.requests().clear();
+        let runs = p.runs();
+        // A P that was handed off has not been idle, and its timers and I/O have waited long enough.
+        let overdue = p.audit().begin_round(now, runs);
         // Checked after `set_m`: whoever closes or resizes later will find this M and nudge it.
-        self.ticks.set(if sched.is_active(&p) { sched.interval } else { 0 });
+        self.ticks.set(if sched.is_active(&p) && !overdue { sched.interval } else { 0 });
         loop {
             if std::mem::take(parked) {
                 p = self.hook(p, &config.on_thread_unpark)?;
@@ -124,7 +130,9 @@ impl Worker {
         self.release_stacks();
         loop {
             if let Some(p) = &mut p {
-                p.metrics.set_idle(true, nanotime());
+                let now = nanotime();
+                sched.end_round(p, now);
+                p.metrics.set_idle(true, now);
                 p.metrics.free_gs.store(self.cache.vacant() as u64, Relaxed);
             } else {
                 self.wake_collected(None);
@@ -154,6 +162,15 @@ impl Worker {
         }
     }
 
+    fn stop_among_jobs(&self) -> Order {
+        self.m.stops.add(1);
+        match self.sched.idle_for_jobs.rest(&self.m, None, false) {
+            Rest::Errand(errand) => Order::Errand(errand),
+            Rest::Exit => Order::Exit,
+            Rest::Sleep | Rest::Poll => self.sleep(),
+        }
+    }
+
     /// None if the M has polled and found every P busy.
     fn spend(&self, rest: Rest<Errand>) -> Option<Order> {
         self.sched.p_stopped();
@@ -169,7 +186,7 @@ impl Worker {
         if let Some(order) = self.m.receive_within(Some(self.sched.config.keep_alive)) {
             return order;
         }
-        let retires = !self.m.keep.load(Relaxed) && self.sched.retire(&self.m);
+        let retires = self.sched.retire(&self.m);
         if retires { Order::Exit } else { self.m.receive() }
     }
 
@@ -205,7 +222,7 @@ impl Worker {
                 g.fail(Failure::Cancelled);
                 break;
             }
-            // Sysmon may have asked this M's last G to yield, and nothing else would withdraw that.
+            // Sysmon may have nudged this M for its last G, and nothing else would withdraw that.
             self.m.requests().clear();
             g = match self.enter(local, None, g).left {
                 Left::Yielded(g) => {
@@ -229,11 +246,7 @@ impl Worker {
         self.locked_asleep();
         self.m.locked.store(false, Relaxed);
         self.sched.unlock_m();
-        if afterwards == Afterwards::Exit && self.m.keep.load(Relaxed) {
-            Afterwards::Stay
-        } else {
-            afterwards
-        }
+        afterwards
     }
 
     fn locked_asleep(&self) {

@@ -1,23 +1,32 @@
 //! An M: a thread that runs Gs. [`M`] is what other threads see of it, and [`Worker`] is its own.
 
+mod audit;
 mod find;
+mod lane;
 mod life;
 mod requests;
 pub(crate) mod switch;
 
+use crate::g::habit::Habit;
 use crate::g::slab::Cache;
-use crate::g::{Kind, Runnable, Site};
+use crate::g::{Kind, Origin, Runnable, Site};
 use crate::inspect::Happening;
+use crate::lanes::Lane;
+use crate::lanes::verdict::Measure;
 use crate::lease::Lease;
 use crate::local::{Local, Mode};
+use crate::os::probe::Probe;
+use crate::os::thread::ThreadState;
 use crate::p::{Counter, Loan, Owner};
 use crate::sched::Sched;
 use crate::shim::{Condvar, Mutex, lock, wait_on};
-use crate::sysmon::probe::Probe;
+use crate::threads::Pool;
+use audit::Timed;
 use crossbeam_utils::CachePadded;
 use gmp_stackful::{Context, Stack};
+pub(crate) use lane::Post;
 pub(crate) use requests::Requests;
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use std::collections::VecDeque;
 use std::panic::Location;
 use std::ptr::{self, NonNull};
@@ -40,7 +49,8 @@ pub(crate) enum Order {
 
 /// Work for an M without a P.
 pub(crate) enum Errand {
-    Job(Runnable),
+    /// Run the Gs that wait here.
+    Lane(Arc<Lane>),
     /// Give back the memory of a past burst.
     Chores,
 }
@@ -51,6 +61,8 @@ pub(crate) struct Current {
     pub(crate) id: u64,
     pub(crate) kind: Kind,
     pub(crate) site: Site,
+    pub(crate) origin: Origin,
+    pub(crate) first_run: bool,
 }
 
 /// A flag that only its M sets.
@@ -81,9 +93,10 @@ impl Flag {
 struct Hot {
     lease: Lease,
     requests: Requests,
-    /// Go's curg: the G's id, with its kind in two bits below. Zero for none.
+    /// Go's curg: the G's id, and below it a bit for its first run and two for its kind. Zero for none.
     curg: AtomicU64,
     site: AtomicPtr<Location<'static>>,
+    origin: AtomicU64,
     runs: Counter,
     /// When the latest run began, on `Sched::coarse_now`.
     run_began: AtomicU32,
@@ -107,8 +120,9 @@ pub(crate) struct M {
     pub(crate) stops: Counter,
     /// Above zero while its locked goroutine is not parked.
     pub(crate) locked_awake: AtomicUsize,
-    /// It has started a child process, which may have asked to die with this thread.
-    keep: AtomicBool,
+    /// Whether it is in the pool for jobs.
+    for_jobs: AtomicBool,
+    post: Mutex<Option<Post>>,
 }
 
 impl PartialEq for M {
@@ -118,19 +132,27 @@ impl PartialEq for M {
 }
 
 impl M {
-    pub(crate) fn new(id: u64) -> Arc<M> {
-        Arc::new(M { id, ..M::default() })
+    pub(crate) fn new(id: u64, pool: Pool) -> Arc<M> {
+        Arc::new(M { id, for_jobs: (pool == Pool::Jobs).into(), ..M::default() })
     }
 
-    /// Only whoever took the M off the idle lists may post, so the mailbox is empty.
+    pub(crate) fn pool(&self) -> Pool {
+        if self.for_jobs.load(Relaxed) { Pool::Jobs } else { Pool::Tasks }
+    }
+
+    /// Only under the roll of threads, and while the M waits for an order.
+    pub(crate) fn set_pool(&self, pool: Pool) {
+        self.for_jobs.store(pool == Pool::Jobs, Relaxed);
+    }
+
+    /// Only whoever took the M off the idle lists, or woke its locked goroutine, may post. So the mailbox is
+    /// empty.
     pub(crate) fn post(&self, order: Order) {
+        if matches!(order, Order::Locked(_)) {
+            self.locked_awake.fetch_add(1, SeqCst);
+        }
         *lock(&self.mailbox) = Some(order);
         self.mail.notify_one();
-    }
-
-    pub(crate) fn resume_locked(&self, g: Runnable) {
-        self.locked_awake.fetch_add(1, SeqCst);
-        self.post(Order::Locked(g));
     }
 
     pub(crate) fn receive_within(&self, timeout: Option<Duration>) -> Option<Order> {
@@ -176,7 +198,9 @@ impl M {
         self.hot.run_began.store(now, Relaxed);
         self.hot.in_syscall.set(header.kind == Kind::Job);
         self.hot.site.store(ptr::from_ref(header.site).cast_mut(), Relaxed);
-        self.hot.curg.store(header.id.get() * 4 + header.kind as u64, Release);
+        self.hot.origin.store(header.origin().0, Relaxed);
+        let first_run = u64::from(header.habit() == Habit::NEW);
+        self.hot.curg.store(header.id.get() * 8 + first_run * 4 + header.kind as u64, Release);
     }
 
     /// Must come before the G parks: shutdown leaves a G that is some M's curg to that M.
@@ -190,7 +214,8 @@ impl M {
         let curg = Some(self.hot.curg.load(Acquire)).filter(|&curg| curg != 0)?;
         // SAFETY: `set_curg` stored a `&'static` before it stored `curg`.
         let site = unsafe { &*self.hot.site.load(Relaxed) };
-        Some(Current { id: curg / 4, kind: Kind::ALL[curg as usize % 4], site })
+        let (kind, origin) = (Kind::ALL[curg as usize % 4], Origin(self.hot.origin.load(Relaxed)));
+        Some(Current { id: curg / 8, kind, site, origin, first_run: curg & 4 != 0 })
     }
 
     pub(crate) fn run_count(&self) -> u64 {
@@ -212,13 +237,6 @@ impl M {
 
     pub(crate) fn probe(&self) -> Option<Probe> {
         *lock(&self.probe)
-    }
-}
-
-/// Keeps the current M from retiring. Linux's parent-death signal follows the thread that forked.
-pub fn keep_thread() {
-    if let Some(worker) = Local::get().worker() {
-        worker.m.keep.store(true, Relaxed);
     }
 }
 
@@ -245,6 +263,20 @@ pub(crate) struct Worker {
     chain: Cell<u8>,
     /// Whether runs are traced or delayed at random.
     instrumented: bool,
+    /// Whether this run is instrumented or timed. It keeps both off the quick path with one test.
+    watchful: Cell<bool>,
+    timed: Cell<Option<Timed>>,
+    /// When the run that is timed first woke another G.
+    first_wake: Cell<Option<u64>>,
+    /// Whether the G of that run is known to go on for long after its wakes.
+    lingers: Cell<bool>,
+    last_run: Cell<Measure>,
+    /// The G of a run that has ended without a P, if it is to run again.
+    again: Cell<Option<Runnable>>,
+    /// The thread's settings as the start hook left them.
+    started_as: OnceCell<ThreadState>,
+    /// A job has changed those, so the thread must end.
+    spoiled: Cell<bool>,
     /// The start of the run that is being traced.
     pub(crate) traced: Cell<Option<(u64, Happening)>>,
     /// In place of a P, on a current-thread runtime.
@@ -274,9 +306,18 @@ impl Drop for Installed<'_> {
 
 impl Worker {
     pub(crate) fn new(sched: Arc<Sched>, m: Arc<M>, fifo: Option<Fifo>) -> Worker {
+        let instrumented = sched.config.trace || sched.config.jitter;
         Worker {
             cache: Cache::new(sched.slab.clone()),
-            instrumented: sched.config.trace || sched.config.jitter,
+            instrumented,
+            watchful: instrumented.into(),
+            timed: None.into(),
+            first_wake: None.into(),
+            lingers: false.into(),
+            last_run: Cell::default(),
+            again: None.into(),
+            started_as: OnceCell::new(),
+            spoiled: false.into(),
             sched,
             m,
             loan: None.into(),
@@ -309,6 +350,27 @@ impl Worker {
     /// Queues a G of this runtime, for user code.
     #[inline]
     pub(crate) fn ready(&self, g: Runnable) {
+        if self.watchful.get() { self.ready_watchfully(g) } else { self.ready_next(g) }
+    }
+
+    #[inline(never)]
+    fn ready_watchfully(&self, g: Runnable) {
+        let loan = if self.lingers.get() && g.header().kind != Kind::Job { self.loan.take() } else { None };
+        match loan {
+            None => self.ready_next(g),
+            Some(loan) => match loan.put(self.m.lease(), g) {
+                Ok(loan) => {
+                    self.loan.set(Some(loan));
+                    self.sched.wakep();
+                }
+                Err(g) => self.ready_without_p(g),
+            },
+        }
+        self.note_wake();
+    }
+
+    #[inline(always)]
+    fn ready_next(&self, g: Runnable) {
         let Some(loan) = self.loan.take() else { return self.ready_without_p(g) };
         let (loan, displaced) = match loan.put_next(self.m.lease(), g) {
             Ok(queued) => queued,
@@ -338,13 +400,13 @@ impl Worker {
                     self.refill(p);
                     if !p.has_work() && self.sched.poller.has_sources() {
                         // With nobody else to yield to, it is probably waiting for I/O.
-                        self.ticks.set(0);
+                        self.end_round();
                     }
                 }
                 p.push(g);
             }
             (None, Some(fifo)) => fifo.borrow_mut().yielded.push_back(g),
-            (None, None) => self.sched.enqueue(g),
+            (None, None) => self.again.set(Some(g)),
         }
     }
 
@@ -366,12 +428,28 @@ impl Worker {
 
     /// Ends a run. None if there was no P, or sysmon has taken it.
     #[inline(always)]
-    fn reclaim(&self) -> Option<Owner> {
+    fn reclaim(&self, yielded: bool) -> Option<Owner> {
         let p = self.loan.take().and_then(|loan| loan.reclaim(self.m.lease()));
+        if self.watchful.get() { self.end_watchfully(p, yielded) } else { p }
+    }
+
+    #[inline(never)]
+    fn end_watchfully(&self, mut p: Option<Owner>, yielded: bool) -> Option<Owner> {
+        self.watchful.set(self.instrumented);
+        self.conclude(p.as_mut(), yielded);
         if self.instrumented {
             self.instrument_end(p.is_some());
         }
         p
+    }
+
+    /// Has the M look up from its run queue before the next G.
+    fn end_round(&self) {
+        self.ticks.set(0);
+    }
+
+    fn is_as_started(&self) -> bool {
+        self.started_as.get().is_none_or(|state| *state == ThreadState::of_this_thread())
     }
 
     /// Runs user code that is not a G's, which may block like any other.
@@ -380,7 +458,7 @@ impl Worker {
         self.m.clear_curg();
         self.loan.set(Some(self.lend(p, false)));
         crate::g::contain(f);
-        self.reclaim()
+        self.reclaim(false)
     }
 
     /// Tells sysmon whether the running G is in a call that may block. Returns what it was told
@@ -399,11 +477,13 @@ impl Worker {
         before
     }
 
-    /// Hands the P to another M, because this one is about to block.
+    /// Hands its P, or its place in a lane, to another M. This one is about to wait for other Gs.
     pub(crate) fn give_up_p(&self) {
-        if let Some(p) = self.reclaim() {
-            self.sched.hand_off(p);
+        match self.loan.take().and_then(|loan| loan.reclaim(self.m.lease())) {
+            Some(p) => self.sched.hand_off(p),
+            None => self.leave_lane(),
         }
+        self.m.requests().clear();
     }
 
     /// Runs `g`, and any goroutines that it switches to. Returns the P, unless that was lost, and a
@@ -418,7 +498,10 @@ impl Worker {
         let again = match g.header().kind {
             Kind::Future => {
                 self.start_run(p, &g);
-                g.run(local, self.sched.coarse_now(), || self.m.clear_curg())
+                g.run(local, self.sched.coarse_now(), |g| {
+                    self.before_park(g);
+                    self.m.clear_curg();
+                })
             }
             Kind::Job => {
                 self.start_run(p, &g);
@@ -427,7 +510,7 @@ impl Worker {
             }
             Kind::Goroutine | Kind::Locked => return self.resume(local, p, g),
         };
-        let mut p = self.reclaim();
+        let mut p = self.reclaim(again.is_some());
         if let Some(g) = again {
             self.requeue(p.as_mut(), g);
         }
@@ -436,7 +519,7 @@ impl Worker {
 
     fn run_job(&self, local: &Local, g: Runnable) {
         let _mode = local.set_mode(Mode::Thread, false);
-        let again = g.run(local, 0, || {});
+        let again = g.run(local, 0, |_| {});
         debug_assert!(again.is_none(), "a job ends in one run");
         self.sched.job_ended();
     }

@@ -1,49 +1,31 @@
 //! What other threads ask of a busy M.
 
-use std::sync::atomic::{AtomicU8, Ordering::*};
-
-/// The M should look up from its run queue before the next G.
-const ATTENTION: u8 = 1;
-/// The G should yield at its next gmp operation.
-const PREEMPT: u8 = 2;
+use std::sync::atomic::{AtomicBool, Ordering::*};
 
 #[derive(Default)]
-pub(crate) struct Requests(AtomicU8);
+pub(crate) struct Requests(AtomicBool);
 
 impl Requests {
     /// For code that runs on no M.
     pub(crate) const fn none() -> &'static Requests {
-        static NONE: Requests = Requests(AtomicU8::new(0));
+        static NONE: Requests = Requests(AtomicBool::new(false));
         &NONE
     }
 
-    /// Makes the M look up from its run queue, and see what the caller has done so far.
+    /// Makes the M look up from its run queue before its next G, and see what the caller has done so far.
+    /// A goroutine yields at its next wait.
     pub(crate) fn nudge(&self) {
-        self.0.fetch_or(ATTENTION, Release);
-    }
-
-    pub(crate) fn preempt(&self) {
-        self.0.fetch_or(ATTENTION | PREEMPT, Release);
+        self.0.swap(true, Release);
     }
 
     #[inline]
     pub(crate) fn is_nudged(&self) -> bool {
-        self.0.load(Relaxed) != 0
-    }
-
-    #[inline]
-    pub(crate) fn must_yield(&self) -> bool {
-        self.0.load(Relaxed) & PREEMPT != 0
-    }
-
-    /// Withdraws a request to yield that the G cannot honour.
-    pub(crate) fn forgive(&self) {
-        self.0.fetch_and(!PREEMPT, Relaxed);
+        self.0.load(Relaxed)
     }
 
     pub(super) fn clear(&self) {
         if self.is_nudged() {
-            self.0.swap(0, Acquire);
+            self.0.swap(false, Acquire);
         }
     }
 }

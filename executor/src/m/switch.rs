@@ -104,7 +104,7 @@ impl Worker {
                     g.fail(failure);
                     return Transfer {
                         worker: self.into(),
-                        p: self.reclaim(),
+                        p: self.reclaim(false),
                         left: Left::Nothing,
                         next: None,
                     };
@@ -166,8 +166,8 @@ impl Worker {
 
     /// On a goroutine's stack: ends its run, and takes the next G if the fast path has one.
     #[inline(always)]
-    fn end_run(&self) -> (Option<Owner>, Option<Runnable>) {
-        let mut p = self.reclaim();
+    fn end_run(&self, yielded: bool) -> (Option<Owner>, Option<Runnable>) {
+        let mut p = self.reclaim(yielded);
         let next = p.as_mut().and_then(|p| self.next_local(p));
         (p, next)
     }
@@ -212,8 +212,10 @@ pub(crate) unsafe fn gopark(local: &Local) {
         (Runnable::from_ptr(g), Routine::of(g))
     };
     g.note_park(local.reason.take(), worker.sched.coarse_now());
-    let left = if local.yielded.take() { Left::Yielded(g) } else { Left::Parked(g) };
-    let (p, next) = worker.end_run();
+    worker.before_park(&g);
+    let yielded = local.yielded.take();
+    let left = if yielded { Left::Yielded(g) } else { Left::Parked(g) };
+    let (p, next) = worker.end_run(yielded);
     let to = worker.route(routine.own_thread_locals, next.as_ref());
     let message = Transfer { worker: worker.into(), p, left, next };
     // SAFETY: `route` gives a context that we may resume, and ours is ours by rule 1.
@@ -249,7 +251,7 @@ unsafe extern "C" fn entry(message: *mut ()) -> ! {
         let stack;
         (local, stack) = run_to_end(local, g);
         let worker = local.worker().expect("a goroutine has an M");
-        let (p, next) = worker.end_run();
+        let (p, next) = worker.end_run(false);
         match next {
             Some(next) if !sealed && stack.spec() == DEFAULT_STACK && can_start_here(&next) => {
                 adopt(&next, next.routine().expect("a goroutine"), stack);

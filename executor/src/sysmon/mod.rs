@@ -5,23 +5,28 @@
 //! wake at all. Ms never wake it either: they move its [`alarm`], which costs less.
 
 mod alarm;
+mod lanes;
 mod policy;
-pub(crate) mod probe;
 
-use crate::m::M;
-use crate::p::P;
+use crate::g::Kind;
+use crate::lanes::Lane;
+use crate::lanes::verdict::LONG;
+use crate::lease::Ticket;
+use crate::m::{M, Post};
+use crate::os::probe::Activity;
+use crate::os::{thread, usage};
+use crate::p::{Owner, P};
 use crate::sched::Sched;
 use crate::shim::lock;
-use alarm::Alarm;
+use crate::units::{MICROSECOND, MILLISECOND};
+use alarm::{Alarm, Setting};
 use gmp_reactor::nanotime;
-use policy::{Estimate, Sighting, Streak, Verdict};
-use probe::Activity;
+use lanes::LaneWatch;
+use policy::{Estimate, Sighting, Verdict};
 use std::io::{self, Write};
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
-
-const MICROSECOND: u64 = 1_000;
-const MILLISECOND: u64 = 1_000 * MICROSECOND;
 
 const FASTEST_TICK: u64 = 20 * MICROSECOND;
 const SLOWEST_TICK: u64 = MILLISECOND;
@@ -51,6 +56,14 @@ struct Pace {
     /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a machine that
     /// is slow to wake, and is gone with the next hand-off.
     patience: u64,
+    /// When a lane is next to be looked at, or a call is due. Idle Ps do not put that off.
+    appointment: Option<u64>,
+    /// Lanes that have asked to be watched since the last round.
+    lanes: Vec<LaneWatch>,
+    /// What other threads wait for sysmon to do on its own.
+    calls: Vec<Box<dyn FnOnce() + Send>>,
+    /// Sysmon's thread, while it takes calls.
+    thread: Option<std::thread::ThreadId>,
 }
 
 impl Pace {
@@ -73,7 +86,35 @@ impl Sysmon {
     }
 
     pub(crate) fn wake_by(&self, deadline: u64) {
-        self.alarm.lock().no_later_than(deadline);
+        let mut alarm = self.alarm.lock();
+        alarm.no_later_than(deadline);
+    }
+
+    fn make_appointment(alarm: &mut Setting<'_, Pace>, time: u64) {
+        let appointment = &mut alarm.state().appointment;
+        *appointment = Some(appointment.map_or(time, |earlier| earlier.min(time)));
+        alarm.no_later_than(time);
+    }
+
+    pub(crate) fn watch(&self, lane: Arc<Lane>) {
+        let (mut alarm, now) = (self.alarm.lock(), nanotime());
+        let watch = LaneWatch::new(lane, now);
+        Sysmon::make_appointment(&mut alarm, watch.due);
+        alarm.state().lanes.push(watch);
+    }
+
+    /// Runs `f` on sysmon's thread, or on this one once that has left its rounds.
+    pub(crate) fn call<R: Send + 'static>(&self, f: impl FnOnce() -> R + Send + 'static) -> R {
+        let mut alarm = self.alarm.lock();
+        if alarm.state().thread.is_none_or(|sysmon| sysmon == std::thread::current().id()) {
+            drop(alarm);
+            return f();
+        }
+        let (reply, result) = std::sync::mpsc::sync_channel(1);
+        alarm.state().calls.push(Box::new(move || drop(reply.send(f()))));
+        Sysmon::make_appointment(&mut alarm, 0);
+        drop(alarm);
+        result.recv().expect("sysmon makes every call that it has taken")
     }
 }
 
@@ -81,12 +122,17 @@ impl Sched {
     pub(crate) fn start_sysmon(self: &Arc<Self>) -> io::Result<()> {
         let sched = self.clone();
         let mut roll = lock(&self.threads.roll);
-        let thread = std::thread::Builder::new().name("gmp-sysmon".into()).spawn(move || {
-            Monitor::new(&sched).run();
-            sched.teardown();
-            lock(&sched.threads.roll).sysmon_alive = false;
-            sched.threads.ended.notify_all();
-        })?;
+        let thread = self
+            .thread_builder()
+            .name("gmp-sysmon".into())
+            .spawn(move || {
+                Monitor::new(&sched).run();
+                sched.teardown();
+                lock(&sched.threads.roll).sysmon_alive = false;
+                sched.threads.ended.notify_all();
+            })
+            .map_err(|error| io::Error::new(error.kind(), format!("the system refused a thread: {error}")))?;
+        self.sysmon.iter().for_each(|sysmon| sysmon.alarm.lock().state().thread = Some(thread.thread().id()));
         (roll.sysmon_alive, roll.sysmon) = (true, Some(thread));
         Ok(())
     }
@@ -116,7 +162,8 @@ impl Sched {
         }
         let pace = alarm.state();
         // Set for just after the next timer, the alarm need not be set again when that fires.
-        let next = timer.saturating_add(pace.first_delay()).min(chores);
+        let next =
+            timer.saturating_add(pace.first_delay()).min(chores).min(pace.appointment.unwrap_or(u64::MAX));
         let was_busy = pace.idle_since.is_none();
         pace.idle_since.get_or_insert_with(nanotime);
         if was_busy && pace.quiet && !pace.starved && !self.idle.closed() {
@@ -139,6 +186,33 @@ impl Sched {
     }
 }
 
+/// Takes `p` from the run that `ticket` is for. That run goes on as one of its lane's.
+fn catch(sched: &Sched, p: &Arc<P>, m: &M, ticket: Ticket) -> Option<Owner> {
+    let g = m.curg().filter(|g| g.kind == Kind::Job || sched.config.handoff);
+    // The M then keeps hold of its G to mark it, and a goroutine yields at its next wait.
+    m.requests().nudge();
+    let (mut p, adopted) = m.catch(|post| {
+        let p = p.seize(m.lease(), ticket)?;
+        let adopted = g.map(|g| {
+            let (lane, now) = (sched.lanes.of(g.origin, g.site, g.kind == Kind::Job), nanotime());
+            if lane.jobs {
+                lane.learn_from_job(LONG)
+            } else {
+                lane.learn(g.first_run, true)
+            }
+            *post = Some(Post { lane: lane.clone(), caught_at: Some(now) });
+            (lane, lane.adopt(&sched.lanes, m.runner(now)))
+        });
+        Some((p, adopted))
+    })?;
+    if let Some((lane, calls)) = adopted {
+        let queued = p.ring_len() + p.backlog_len();
+        p.audit().saw_long_run(queued);
+        sched.answer(lane, calls);
+    }
+    Some(p)
+}
+
 /// What sysmon remembers of one P.
 #[derive(Clone, Copy, Default)]
 struct Watch {
@@ -147,11 +221,9 @@ struct Watch {
     /// The M's CPU time when it was first probed in this run.
     cpu_before: Option<u64>,
     estimate: Estimate,
-    preempted: bool,
     runnext: usize,
     rounds: u64,
     rounds_seen_at: u64,
-    blocked: Streak,
 }
 
 /// The state of sysmon's own thread.
@@ -159,12 +231,13 @@ struct Monitor<'a> {
     sched: &'a Sched,
     sysmon: &'a Sysmon,
     watches: Vec<Watch>,
+    lanes: Vec<LaneWatch>,
     tick: u64,
     /// Whether it has taken a P since it last saw them all idle.
     found_any: bool,
     /// When this round was due.
     due: u64,
-    /// Ms that lost their P while computing, each with its `stops` at the time.
+    /// Ms that lost their P while computing, each with the sum of its runs and stops at the time.
     computing: Vec<(Arc<M>, u64)>,
     /// While starved: a sum that changes with any progress, and since when it has not. None once reported.
     stall: Option<(u64, Option<u64>)>,
@@ -177,6 +250,7 @@ impl<'a> Monitor<'a> {
             sched,
             sysmon,
             watches: Vec::new(),
+            lanes: Vec::new(),
             tick: SLOWEST_TICK,
             found_any: false,
             due: 0,
@@ -186,16 +260,21 @@ impl<'a> Monitor<'a> {
     }
 
     fn run(mut self) {
-        probe::ask_for_prompt_wakeups();
+        thread::ask_for_prompt_wakeups();
         let (sched, alarm) = (self.sched, &self.sysmon.alarm);
         loop {
-            let (first_look, starved) = {
+            let (first_look, starved, calls, closed) = {
                 let mut setting = alarm.wait();
-                let pace = setting.state();
+                let (pace, closed) = (setting.state(), sched.idle.closed());
                 self.sysmon.starved.store(false, SeqCst);
-                (std::mem::take(&mut pace.first_look), std::mem::take(&mut pace.starved))
+                self.lanes.append(&mut pace.lanes);
+                pace.appointment = None;
+                pace.thread.take_if(|_| closed);
+                (take(&mut pace.first_look), take(&mut pace.starved), take(&mut pace.calls), closed)
             };
-            if sched.idle.closed() {
+            calls.into_iter().for_each(|call| call());
+            if closed {
+                sched.lanes.ungovern_jobs().into_iter().for_each(|(lane, calls)| sched.answer(lane, calls));
                 return alarm.close();
             }
             let now = nanotime();
@@ -203,7 +282,12 @@ impl<'a> Monitor<'a> {
                 (self.tick, self.due) = (FASTEST_TICK, now);
             }
             let handoffs = sched.events.handoffs.load(Relaxed);
-            self.round(now);
+            // A look at a lane does not bring the Ps' round forward.
+            let for_ps = now >= self.due || self.lanes.iter().all(|lane| lane.due > now);
+            if for_ps {
+                self.round(now);
+            }
+            self.lanes.retain_mut(|lane| lane.due > now || lane.look(sched));
             if starved {
                 self.relieve(now)
             } else {
@@ -221,8 +305,13 @@ impl<'a> Monitor<'a> {
             if sched.events.handoffs.load(Relaxed) != handoffs {
                 (setting.state().patience, self.found_any) = (0, true);
             }
+            if let Some(due) = self.lanes.iter().map(|lane| lane.due).min() {
+                Sysmon::make_appointment(&mut setting, due);
+            }
             if sched.idle.busy_ps() > 0 {
-                self.due = now + self.tick;
+                if for_ps {
+                    self.due = now + self.tick;
+                }
                 setting.no_later_than(self.due);
             } else {
                 if !std::mem::take(&mut self.found_any) {
@@ -239,7 +328,7 @@ impl<'a> Monitor<'a> {
         let sched = self.sched;
         sched.set_coarse_now(now);
         self.watches.resize(sched.p_count(), Watch::default());
-        self.computing.retain(|(m, stops)| m.stops.get() == *stops);
+        self.computing.retain(|(m, runs)| m.run_count() + m.stops.get() == *runs);
         let mut found_blocked = false;
         for p in sched.ps().take(self.watches.len()).filter(|p| !p.metrics.is_idle()) {
             found_blocked |= self.inspect(p, now);
@@ -265,7 +354,6 @@ impl<'a> Monitor<'a> {
                 run_seen_at: now,
                 rounds,
                 rounds_seen_at: watch.rounds_seen_at,
-                blocked: watch.blocked,
                 ..Watch::default()
             };
         }
@@ -275,16 +363,16 @@ impl<'a> Monitor<'a> {
         if !ticket.lends(p.id) || !allowed || (age == 0 && self.tick > ALERT_TICK) {
             return false;
         }
-        let stops = m.stops.get();
+        let runs = m.run_count() + m.stops.get();
         let probe = m.probe().filter(|_| !sched.config.portable);
-        let probed = probe.and_then(|probe| probe.guess(watch.blocked.predicts(watch.run)));
+        let (probed, paging) = probe.and_then(|probe| probe.activity_and_paging()).unzip();
         let computed = match probed {
             Some(Activity::Runnable { cpu }) => {
                 Some(cpu.saturating_sub(*watch.cpu_before.get_or_insert(cpu)))
             }
             Some(Activity::Blocked) => None,
             None => {
-                match watch.estimate.activity(now, probe::process_cpu_time(), now.saturating_sub(self.due)) {
+                match watch.estimate.activity(now, usage::process_cpu_time(), now.saturating_sub(self.due)) {
                     Activity::Runnable { cpu } => Some(cpu),
                     Activity::Blocked => None,
                 }
@@ -294,33 +382,23 @@ impl<'a> Monitor<'a> {
             age,
             announced: ticket.is_announced(),
             computed,
+            paging: paging == Some(true),
             wanted: p.has_work() || !sched.is_active(p) || idle.idle_ps() + idle.spinning() == 0,
             strands_runnext: same_runnext && idle.idle_ps() > 0,
         };
         let verdict = policy::judge(seen, policy::slice(self.computing.len(), sched.procs()));
         sched.jitter();
-        if verdict == Verdict::Preempt
-            && !std::mem::replace(&mut watch.preempted, true)
-            && m.lease().peek() == ticket
-        {
-            sched.events.preemptions.fetch_add(1, Relaxed);
-            m.requests().preempt();
-        }
-        let seizes = matches!(verdict, Verdict::SeizeFromBlocked | Verdict::SeizeFromComputing);
-        let Some(p) = seizes.then(|| p.seize(m.lease(), ticket)).flatten() else {
+        let Some(p) = (verdict != Verdict::Leave).then(|| catch(sched, p, &m, ticket)).flatten() else {
             if age > 0 && !idle.polling() {
                 // This M may have been the one that watched I/O and timers for the idle Ps.
                 sched.wakep();
             }
             return false;
         };
-        // A goroutine then asks for a P at its next wait.
-        m.requests().nudge();
         sched.hand_off(p);
         if verdict == Verdict::SeizeFromComputing {
-            self.computing.push((m, stops));
-        } else {
-            watch.blocked.add(watch.run);
+            sched.events.preemptions.fetch_add(1, Relaxed);
+            self.computing.push((m, runs));
         }
         verdict == Verdict::SeizeFromBlocked
     }
@@ -334,7 +412,7 @@ impl<'a> Monitor<'a> {
         }
         let ms = sched.threads.ms();
         let runs = sched.ps().map(|p| p.metrics.rounds.get()).sum::<u64>();
-        let progress = runs + ms.iter().map(|m| m.stops.get()).sum::<u64>();
+        let progress = runs + ms.iter().map(|m| m.run_count() + m.stops.get()).sum::<u64>();
         match &mut self.stall {
             Some((before, since)) if *before == progress => {
                 let computing = |m: &Arc<M>| {

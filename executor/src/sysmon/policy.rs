@@ -1,7 +1,8 @@
 //! Whether a G that holds a P should lose it. Pure functions of what sysmon has seen.
 
-use super::probe::Activity;
-use super::{MILLISECOND, SLOWEST_TICK};
+use super::SLOWEST_TICK;
+use crate::os::probe::{Activity, Need};
+use crate::units::MILLISECOND;
 
 /// A blocked G keeps a P that nobody wants for this long. After that, sysmon would rather sleep.
 const BLOCKED_GRACE: u64 = 10 * MILLISECOND;
@@ -14,6 +15,8 @@ pub(super) struct Sighting {
     pub(super) announced: bool,
     /// The CPU time that it has used since then, or None if it is asleep in the kernel.
     pub(super) computed: Option<u64>,
+    /// It is asleep only for want of memory, as any G that computes is now and then.
+    pub(super) paging: bool,
     /// Whether Gs are queued on this P, or no other P is free for what may arrive.
     pub(super) wanted: bool,
     /// Whether the same G as last time is in runnext, where no thief looks, while a P is idle.
@@ -23,8 +26,6 @@ pub(super) struct Sighting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Leave,
-    /// Ask the G to yield at its next gmp operation.
-    Preempt,
     SeizeFromBlocked,
     SeizeFromComputing,
 }
@@ -37,31 +38,25 @@ pub(super) fn slice(computing: usize, procs: usize) -> u64 {
 
 pub(super) fn judge(seen: Sighting, slice: u64) -> Verdict {
     match seen.computed.filter(|_| !(seen.announced && seen.age > 0)) {
+        None if seen.paging => {
+            if seen.wanted && seen.age >= 2 * slice {
+                Verdict::SeizeFromComputing
+            } else {
+                Verdict::Leave
+            }
+        }
         None if seen.wanted || seen.age >= BLOCKED_GRACE => Verdict::SeizeFromBlocked,
         Some(cpu) if (seen.wanted && cpu >= slice) || (seen.strands_runnext && cpu > 0) => {
             Verdict::SeizeFromComputing
         }
-        Some(cpu) if seen.wanted && cpu >= MILLISECOND / 2 => Verdict::Preempt,
         _ => Verdict::Leave,
     }
 }
 
-/// The runs of one P, in a row, that have lost it by blocking.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Streak {
-    last_run: u64,
-    len: u32,
-}
-
-impl Streak {
-    pub(super) fn add(&mut self, run: u64) {
-        *self = Streak { last_run: run, len: if run == self.last_run + 1 { self.len + 1 } else { 1 } };
-    }
-
-    /// Whether `run` probably blocks too. A wrong guess costs a needless hand-off, so one in eight is checked.
-    pub(super) fn predicts(&self, run: u64) -> bool {
-        run == self.last_run + 1 && self.len >= 3 && !self.len.is_multiple_of(8)
-    }
+/// What the threads of a lane need, where none can be asked: from the `cpu` time that the process has used in
+/// `elapsed`, beyond what its busy Ps can account for.
+pub(super) fn estimate_need(elapsed: u64, cpu: u64, busy_ps: usize) -> Need {
+    if cpu >= elapsed * busy_ps as u64 + elapsed / 4 { Need::Cpu } else { Need::Thread }
 }
 
 /// Stands in for a probe where there is none, from the whole process's CPU time.
@@ -91,8 +86,14 @@ impl Estimate {
 mod tests {
     use super::*;
 
-    const WANTED: Sighting =
-        Sighting { age: MILLISECOND, announced: false, computed: None, wanted: true, strands_runnext: false };
+    const WANTED: Sighting = Sighting {
+        age: MILLISECOND,
+        announced: false,
+        computed: None,
+        paging: false,
+        wanted: true,
+        strands_runnext: false,
+    };
 
     #[test]
     fn a_blocked_g_loses_a_wanted_p_at_once_and_another_later() {
@@ -105,24 +106,19 @@ mod tests {
     }
 
     #[test]
-    fn a_computing_g_is_asked_before_it_is_forced() {
+    fn a_computing_g_has_a_slice() {
         let after = |cpu| judge(Sighting { computed: Some(cpu), ..WANTED }, slice(0, 2));
         assert_eq!(
             [100_000, 600_000, 1_100_000].map(after),
-            [Verdict::Leave, Verdict::Preempt, Verdict::SeizeFromComputing]
+            [Verdict::Leave, Verdict::Leave, Verdict::SeizeFromComputing]
         );
         assert!(slice(24, 2) > 4 * slice(0, 2));
     }
 
     #[test]
-    fn only_an_unbroken_streak_of_blocked_runs_is_trusted() {
-        let mut streak = Streak::default();
-        let mut checked = Vec::new();
-        for run in (1..=18).chain(20..=24) {
-            checked.extend((!streak.predicts(run)).then_some(run));
-            streak.add(run);
-        }
-        assert_eq!(checked, [1, 2, 3, 9, 17, 20, 21, 22]);
+    fn a_page_fault_is_not_blocking() {
+        let after = |age| judge(Sighting { paging: true, age, ..WANTED }, MILLISECOND);
+        assert_eq!([MILLISECOND, 2 * MILLISECOND].map(after), [Verdict::Leave, Verdict::SeizeFromComputing]);
     }
 
     #[test]

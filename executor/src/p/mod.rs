@@ -9,12 +9,15 @@
 //! Go sheds the older half of a full ring to one queue for all. That starves some of a thousand busy
 //! connections, and moves Gs from core to core, away from their memory and their timers.
 
-use crate::g::{Header, Runnable};
+mod audit;
+
+use crate::g::{Header, Kind, Runnable};
 use crate::global::{BATCH, Global};
 use crate::lease::{Lease, Ticket};
 use crate::m::M;
 use crate::ring::{CAPACITY, Ring};
 use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
+use audit::Audit;
 use crossbeam_utils::CachePadded;
 use gmp_reactor::{TimerHeap, nanotime};
 use std::cell::UnsafeCell;
@@ -30,11 +33,12 @@ struct Private {
     /// Only the holder uses this. It is atomic so that sysmon can see that something is stuck here.
     runnext: AtomicPtr<Header>,
     backlog: UnsafeCell<Backlog>,
+    audit: UnsafeCell<Audit>,
     /// The length of the spill, which is empty only if the overflow is too.
     spilled: AtomicUsize,
 }
 
-// SAFETY: only the P's one `Owner` reaches `backlog`, and the lease orders one owner after another.
+// SAFETY: only the P's one `Owner` reaches `backlog` and `audit`, and the lease orders one owner after another.
 unsafe impl Sync for Private {}
 
 #[derive(Default)]
@@ -134,6 +138,7 @@ impl P {
             runs: Counter::default(),
             runnext: AtomicPtr::new(ptr::null_mut()),
             backlog: UnsafeCell::default(),
+            audit: UnsafeCell::default(),
             spilled: AtomicUsize::new(0),
         });
         let (ring, overflow) = (Ring::new(), Global::default());
@@ -255,6 +260,12 @@ impl Owner {
         unsafe { &mut *self.private.backlog.get() }
     }
 
+    #[inline]
+    pub(crate) fn audit(&mut self) -> &mut Audit {
+        // SAFETY: as in `backlog`.
+        unsafe { &mut *self.private.audit.get() }
+    }
+
     /// Gives `g` back if the ring is full.
     #[inline]
     fn push_to_ring(&mut self, g: Runnable) -> Option<Runnable> {
@@ -354,6 +365,14 @@ impl Owner {
         count
     }
 
+    /// Takes the jobs out of the queue, which keeps its order.
+    pub(crate) fn take_jobs(&mut self) -> Vec<Runnable> {
+        let (all, mut jobs) = (Global::default(), Vec::new());
+        self.drain(&all);
+        all.take(usize::MAX, |g| if g.header().kind == Kind::Job { jobs.push(g) } else { self.push(g) });
+        jobs
+    }
+
     /// Moves all of this P's Gs to `global`.
     pub(crate) fn drain(&mut self, global: &Global) {
         self.swap_runnext(None).into_iter().for_each(|g| global.push(g));
@@ -377,6 +396,14 @@ impl Loan {
         let Some(mut p) = self.reclaim(lease) else { return Err(g) };
         let displaced = p.swap_runnext(Some(g)).map(|g| p.push(g)).is_some();
         Ok((p.lend(lease, ticket), displaced))
+    }
+
+    /// Like `put_next`, but puts `g` at the back of the queue, where thieves look.
+    pub(crate) fn put(self, lease: &Lease, g: Runnable) -> Result<Loan, Runnable> {
+        let ticket = self.ticket;
+        let Some(mut p) = self.reclaim(lease) else { return Err(g) };
+        p.push(g);
+        Ok(p.lend(lease, ticket))
     }
 
     /// None if sysmon has seized the P.
