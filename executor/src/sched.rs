@@ -392,9 +392,9 @@ impl Sched {
         }
     }
 
-    /// The earliest timer of any P, on the runtime's clock.
+    /// When to wake for the timers of any P, on the runtime's clock.
     pub(crate) fn next_timer(&self) -> u64 {
-        self.ps().map(|p| p.timers.earliest()).min().unwrap_or(u64::MAX)
+        self.ps().map(|p| p.timers.wake_at()).min().unwrap_or(u64::MAX)
     }
 
     /// Collects the due timers of `ps`. Reads the clock only if they have any timer.

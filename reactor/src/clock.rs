@@ -1,5 +1,9 @@
 //! Time as a number of nanoseconds, and a runtime's clock, which tests can pause.
+//!
+//! Only a paused clock gets past 292 years. From there on the number counts milliseconds, so that a test
+//! can sleep for as long as it likes.
 
+use crate::timer::Window;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -7,21 +11,43 @@ use std::time::{Duration, Instant};
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 static ANY_WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
+const MILLISECOND: u64 = 1_000_000;
+/// Where the scale turns from nanoseconds to milliseconds.
+const FAR: u64 = 1 << 63;
+/// The end of the scale. `u64::MAX` means never.
+const LAST: u64 = u64::MAX - 1;
+
+/// The first point on the scale that is not before `since_epoch`.
+#[inline]
+fn to_scale(since_epoch: Duration) -> u64 {
+    match since_epoch.as_nanos() {
+        nanos if nanos <= FAR.into() => nanos as u64,
+        nanos => {
+            let millis = (nanos - u128::from(FAR)).div_ceil(MILLISECOND.into());
+            FAR + millis.min((LAST - FAR).into()) as u64
+        }
+    }
+}
+
+fn from_scale(time: u64) -> Duration {
+    Duration::from_nanos(time.min(FAR)) + Duration::from_millis(time.saturating_sub(FAR))
+}
+
 /// Real monotonic time, in nanoseconds since a process-wide epoch.
 #[inline]
 pub fn nanotime() -> u64 {
     EPOCH.elapsed().as_nanos() as u64
 }
 
-/// `instant` on the scale of [`nanotime`]. Times before the epoch are zero, and far ones are `u64::MAX`.
+/// `instant` on the scale of [`nanotime`]. Times before the epoch are zero.
 #[inline]
 pub fn to_nanos(instant: Instant) -> u64 {
-    instant.saturating_duration_since(*EPOCH).as_nanos().try_into().unwrap_or(u64::MAX)
+    to_scale(instant.saturating_duration_since(*EPOCH))
 }
 
 /// The inverse of [`to_nanos`].
 pub fn to_instant(nanos: u64) -> Instant {
-    *EPOCH + Duration::from_nanos(nanos)
+    *EPOCH + from_scale(nanos)
 }
 
 /// The time that a runtime's timers go by. It is [`nanotime`] until it is first paused.
@@ -31,6 +57,7 @@ pub struct Clock {
     /// Until this is set, `setting` need not be consulted.
     ever_paused: AtomicBool,
     setting: Mutex<Setting>,
+    pub(crate) window: Window,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +72,9 @@ impl Setting {
     fn now(self) -> u64 {
         match self {
             Setting::Paused { at, .. } => at,
-            Setting::Running { at, real } => at.saturating_add(nanotime() - real),
+            Setting::Running { at, real } => {
+                to_scale(from_scale(at) + Duration::from_nanos(nanotime() - real))
+            }
         }
     }
 }
@@ -57,6 +86,7 @@ impl Clock {
             pausable,
             ever_paused: false.into(),
             setting: Setting::Running { at: 0, real: 0 }.into(),
+            window: Window::default(),
         };
         if pausable && start_paused {
             clock.set_paused(true);
@@ -94,9 +124,9 @@ impl Clock {
     #[inline]
     pub(crate) fn firing_time(&self, deadline: u64) -> u64 {
         match self.ever_paused.load(Acquire).then(|| *self.setting()) {
-            Some(Setting::Paused { since, .. }) if deadline > since => (deadline - since)
-                .checked_next_multiple_of(1_000_000)
-                .map_or(u64::MAX, |wait| since.saturating_add(wait)),
+            Some(Setting::Paused { since, .. }) if since < deadline && deadline < FAR - MILLISECOND => {
+                since + (deadline - since).next_multiple_of(MILLISECOND)
+            }
             _ => deadline,
         }
     }
@@ -132,8 +162,13 @@ impl Clock {
     /// Moves a paused clock forward. It never goes back, and never reaches `u64::MAX`.
     pub fn advance_to(&self, when: u64) {
         if let Setting::Paused { at, .. } = &mut *self.setting() {
-            *at = when.clamp(*at, u64::MAX - 1);
+            *at = when.clamp(*at, LAST);
         }
+    }
+
+    /// Moves a paused clock forward by `duration`.
+    pub fn advance_by(&self, duration: Duration) {
+        self.advance_to(to_scale(from_scale(self.now()).saturating_add(duration)));
     }
 
     /// The real time by which to look at it again for `when`: at once if it is paused, as it may jump.
@@ -143,7 +178,9 @@ impl Clock {
             return when;
         }
         match *self.setting() {
-            Setting::Running { at, real } => real.saturating_add(when.saturating_sub(at)),
+            Setting::Running { at, real } => {
+                real.saturating_add(to_scale(from_scale(when).saturating_sub(from_scale(at))))
+            }
             Setting::Paused { .. } => 0,
         }
     }

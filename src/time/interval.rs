@@ -73,7 +73,7 @@ impl Interval {
             }
             _ => due,
         };
-        self.alarm.reset(counted_from.saturating_add(self.period));
+        self.alarm.repeat(counted_from.saturating_add(self.period), self.period);
         self.alarm.rung = self.alarm.deadline <= now;
         Poll::Ready(due)
     }

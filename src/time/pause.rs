@@ -49,8 +49,7 @@ pub fn resume() {
 /// # Panics
 /// Outside a runtime, and if the clock is not paused.
 pub async fn advance(duration: Duration) {
-    let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
-    check(with_clock(|clock| paused(clock).map(|clock| clock.advance_to(clock.now().saturating_add(nanos)))));
+    check(with_clock(|clock| paused(clock).map(|clock| clock.advance_by(duration))));
     crate::task::yield_now().await;
 }
 

@@ -15,7 +15,7 @@ use std::task::{Context, Poll, ready};
 #[inline]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    sleep_until(Instant::now().saturating_add(duration))
+    Sleep { alarm: Alarm::after(duration), pinned: PhantomPinned }
 }
 
 /// Ends at `deadline`.
@@ -43,14 +43,17 @@ impl Sleep {
         self.alarm.deadline
     }
 
-    /// Whether it has been polled, and its timer has fired.
+    /// Whether it has been polled or reset, and its timer has fired since.
     pub fn is_elapsed(&self) -> bool {
         self.alarm.rung || self.alarm.timer.has_fired()
     }
 
     /// Gives it a new deadline, whether or not it has ended. A task that waits for it goes on waiting.
+    #[inline]
     pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
-        self.project().alarm.reset(deadline);
+        let alarm = self.project().alarm;
+        alarm.reset(deadline);
+        alarm.rung = alarm.rung || alarm.timer.arm();
     }
 }
 
@@ -86,6 +89,21 @@ impl Alarm {
         Alarm { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
     }
 
+    #[inline]
+    #[track_caller]
+    pub(super) fn after(wait: Duration) -> Alarm {
+        let mut alarm = Alarm::new(Instant::now().saturating_add(wait));
+        alarm.timer.set_wait(wait);
+        alarm
+    }
+
+    /// Sets an alarm that has rung for the next tick of `period`.
+    pub(super) fn repeat(&mut self, deadline: Instant, period: Duration) {
+        self.reset(deadline);
+        self.timer.set_wait(period);
+    }
+
+    #[inline]
     pub(super) fn reset(&mut self, deadline: Instant) {
         let due = self.timer.reset(to_nanos(deadline.into_std()));
         (self.deadline, self.rung) = (deadline, due.is_some());

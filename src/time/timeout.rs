@@ -18,7 +18,7 @@ use std::task::{Context, Poll};
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    timeout_at(Instant::now().saturating_add(duration), future)
+    Timeout { alarm: Alarm::after(duration), future: future.into_future(), pinned: PhantomPinned }
 }
 
 /// Runs `future` until `deadline` at the latest. See [`timeout`].

@@ -194,3 +194,33 @@ async fn a_sleep_that_is_reset_into_the_past_wakes_its_task_at_once() {
     sleep.as_mut().reset(start + ms(50));
     assert!(woken.0.load(Relaxed) && sleep.is_elapsed());
 }
+
+#[gmp::test]
+async fn a_sleep_that_is_reset_elapses_without_being_polled() {
+    let mut sleep = std::pin::pin!(time::sleep(HOUR));
+    for _ in 0..2 {
+        sleep.as_mut().reset(Instant::now() + ms(5));
+        time::sleep(ms(6)).await;
+        assert!(sleep.is_elapsed());
+    }
+    sleep.as_mut().reset(Instant::now() + HOUR);
+    assert!(!sleep.is_elapsed());
+    sleep.as_mut().reset(Instant::now() + ms(1));
+    sleep.await;
+}
+
+#[gmp::test(start_paused = true)]
+async fn a_paused_clock_goes_on_for_millennia() {
+    const MILLENNIUM: Duration = Duration::from_secs(1000 * 365 * 86_400);
+    for wait in [MILLENNIUM, ms(5), MILLENNIUM * 1000] {
+        let start = Instant::now();
+        assert!(time::timeout(wait * 2, time::sleep(wait)).await.is_ok());
+        assert!((wait..=wait + ms(1)).contains(&start.elapsed()));
+    }
+    let start = Instant::now();
+    time::advance(MILLENNIUM).await;
+    assert_eq!(start.elapsed(), MILLENNIUM);
+    time::resume();
+    time::sleep(ms(2)).await;
+    assert!(start.elapsed() < MILLENNIUM + HOUR);
+}

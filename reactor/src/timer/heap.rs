@@ -59,6 +59,7 @@ impl<T> Heap<T> {
         }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
     }
@@ -94,11 +95,13 @@ impl<T> Heap<T> {
     }
 
     /// None once the entry has been popped.
+    #[inline]
     pub(super) fn value(&mut self, key: &Key) -> Option<&mut T> {
         self.slots[key.0 as usize].value.as_mut()
     }
 
     /// Gives an entry that has not been popped a new deadline.
+    #[inline]
     pub(super) fn reschedule(&mut self, key: &Key, deadline: u64) {
         self.unlink(key.0);
         self.link(key.0, deadline);
