@@ -9,6 +9,8 @@ mod faults;
 mod futures_crate;
 mod idle;
 mod load;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod memory;
 mod procs;
 mod rig;
 mod shutdown;
