@@ -9,6 +9,7 @@ use pin_project_lite::pin_project;
 
 use super::AsyncBufRead;
 use super::ext::poll_until;
+use super::scan::into_string;
 
 pin_project! {
     /// The pieces of a stream between delimiters, from [`split`](super::AsyncBufReadExt::split).
@@ -81,7 +82,7 @@ impl<R: AsyncBufRead> Lines<R> {
     pub fn poll_next_line(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
         let line =
             ready!(self.project().split.poll_piece(cx, |line| _ = line.pop_if(|last| *last == b'\r')))?;
-        let line = line.map(String::from_utf8).transpose();
+        let line = line.map(into_string).transpose();
         Poll::Ready(line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)))
     }
 }

@@ -32,6 +32,8 @@ mod read_buf;
 #[cfg(feature = "net")]
 mod ready;
 #[cfg(feature = "io-util")]
+mod scan;
+#[cfg(feature = "io-util")]
 mod split;
 #[cfg(feature = "io-std")]
 mod stdio;

@@ -61,3 +61,19 @@ fn a_reader_that_replaces_its_buffer_exposes_no_uninitialized_memory() {
         assert!(panic.downcast_ref::<&str>().unwrap().contains("replaced the `ReadBuf`"));
     }
 }
+
+#[test]
+fn a_long_line_is_checked_at_every_offset() {
+    for at in 0..400 {
+        for odd in ["é".as_bytes(), b"\xff", b"\xc3"] {
+            let line = [&b"x".repeat(at), odd, &b"y".repeat(400 - at)].concat();
+            let text = [&line[..], b"\nnext"].concat();
+            let mut lines = BufReader::with_capacity(150, &text[..]).lines();
+            assert_eq!(
+                lines.next_line().now_or_never().unwrap().ok().flatten(),
+                String::from_utf8(line).ok()
+            );
+            assert_eq!(lines.next_line().now_or_never().unwrap().unwrap().unwrap(), "next");
+        }
+    }
+}

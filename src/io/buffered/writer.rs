@@ -17,6 +17,7 @@ pub(super) struct WriteBehind {
 }
 
 impl WriteBehind {
+    #[inline]
     fn room(&self) -> usize {
         self.bytes.capacity() - self.bytes.len()
     }
@@ -68,12 +69,26 @@ impl<W: AsyncWrite> BufWriter<W> {
         }
         Poll::Ready(Ok(len >= self.behind.bytes.capacity()))
     }
+
+    #[inline(never)]
+    fn poll_write_beyond_room(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        if ready!(self.as_mut().poll_make_room(cx, buf.len()))? {
+            return self.project().inner.poll_write(cx, buf);
+        }
+        self.project().behind.bytes.extend_from_slice(buf);
+        Poll::Ready(Ok(buf.len()))
+    }
 }
 
 impl<W: AsyncWrite> AsyncWrite for BufWriter<W> {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        if ready!(self.as_mut().poll_make_room(cx, buf.len()))? {
-            return self.project().inner.poll_write(cx, buf);
+    #[inline]
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        if buf.len() >= self.behind.room() {
+            return self.poll_write_beyond_room(cx, buf);
         }
         self.project().behind.bytes.extend_from_slice(buf);
         Poll::Ready(Ok(buf.len()))

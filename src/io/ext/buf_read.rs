@@ -1,10 +1,11 @@
 //! Futures that read from a reader's own buffer.
 
-use std::io::{self, BufRead};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::{Op, Step, Text, uninterrupted};
+use crate::io::scan::find;
 use crate::io::traits::poll_lend_buf;
 use crate::io::{AsyncBufRead, Lines, Split};
 
@@ -77,10 +78,11 @@ pub(in crate::io) fn poll_until<R: AsyncBufRead + ?Sized>(
     buf: &mut Vec<u8>,
 ) -> Poll<io::Result<()>> {
     loop {
-        // On a slice, std's `read_until` is `memchr` and a copy.
         let n = ready!(uninterrupted(|| {
-            let mut available = ready!(reader.as_mut().poll_fill_buf(cx))?;
-            Poll::Ready(BufRead::read_until(&mut available, byte, buf))
+            let available = ready!(reader.as_mut().poll_fill_buf(cx))?;
+            let n = find(byte, available).map_or(available.len(), |at| at + 1);
+            buf.extend_from_slice(&available[..n]);
+            Poll::Ready(Ok(n))
         }))?;
         reader.as_mut().consume(n);
         if n == 0 || buf.last() == Some(&byte) {

@@ -13,6 +13,8 @@ use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::scan::into_string;
+
 pub use buf_read::AsyncBufReadExt;
 pub(super) use buf_read::poll_until;
 pub use read::AsyncReadExt;
@@ -82,7 +84,7 @@ impl<'a> Text<'a> {
     /// Appends the bytes and gives their count, if they are valid.
     fn append(&mut self) -> io::Result<usize> {
         let len = self.bytes.len();
-        match String::from_utf8(std::mem::take(&mut self.bytes)) {
+        match into_string(std::mem::take(&mut self.bytes)) {
             Ok(text) if self.string.is_empty() => *self.string = text,
             Ok(text) => self.string.push_str(&text),
             Err(error) => {

@@ -1,0 +1,27 @@
+//! Passes over bytes that std makes a word at a time, and that go faster in vector registers.
+
+use std::string::FromUtf8Error;
+
+/// Where `byte` first is.
+#[inline]
+pub(super) fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
+    if bytes.is_empty() {
+        return None;
+    }
+    // SAFETY: the call reads only within the slice.
+    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), byte.into(), bytes.len()) };
+    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
+}
+
+/// [`String::from_utf8`], quicker over the ASCII that the text starts with.
+pub(super) fn into_string(bytes: Vec<u8>) -> Result<String, FromUtf8Error> {
+    const BLOCK: usize = 128;
+    let is_ascii = |block: &&[u8]| block.iter().fold(0, |bits, byte| bits | byte).is_ascii();
+    let ascii = bytes.chunks_exact(BLOCK).take_while(is_ascii).count() * BLOCK;
+    if str::from_utf8(&bytes[ascii..]).is_ok() {
+        // SAFETY: ASCII followed by UTF-8 is UTF-8.
+        Ok(unsafe { String::from_utf8_unchecked(bytes) })
+    } else {
+        String::from_utf8(bytes)
+    }
+}
