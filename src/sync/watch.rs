@@ -46,11 +46,12 @@ struct Shared<T> {
     /// Counts the changes to `value`. Written only under its write lock, and before `awaiting_change` is
     /// served.
     version: AtomicUsize,
+    /// Written only under the lock of `state`.
+    senders: AtomicUsize,
     state: Lock<State>,
 }
 
 struct State {
-    senders: usize,
     receivers: usize,
     awaiting_change: WaitQueue<()>,
     awaiting_close: WaitQueue<()>,
@@ -59,6 +60,10 @@ struct State {
 impl<T> Shared<T> {
     fn version(&self) -> usize {
         self.version.load(Acquire)
+    }
+
+    fn senders(&self) -> usize {
+        self.senders.load(Acquire)
     }
 
     /// The value and its version.
@@ -73,9 +78,9 @@ impl<T> Shared<T> {
 
     /// Waits for a version other than `seen`.
     fn newer(&self, seen: usize) -> impl Future<Output = Result<usize, RecvError>> {
-        let check = move |state: &mut State| match self.version() {
+        let check = move |_: &mut State| match self.version() {
             version if version != seen => Some(Ok(version)),
-            _ => (state.senders == 0).then_some(Err(RecvError(()))),
+            _ => (self.senders() == 0).then_some(Err(RecvError(()))),
         };
         until(&self.state, WaitReason::ChanReceive, |state| &mut state.awaiting_change, check)
     }
@@ -125,14 +130,14 @@ pub struct Sender<T> {
 impl<T> Sender<T> {
     /// Creates a channel that holds `init` and has no receiver yet.
     pub fn new(init: T) -> Self {
-        let state = State {
-            senders: 1,
-            receivers: 0,
-            awaiting_change: WaitQueue::new(),
-            awaiting_close: WaitQueue::new(),
+        let state =
+            State { receivers: 0, awaiting_change: WaitQueue::new(), awaiting_close: WaitQueue::new() };
+        let shared = Shared {
+            value: RwLock::new(init),
+            version: AtomicUsize::new(0),
+            senders: AtomicUsize::new(1),
+            state: Lock::new(state),
         };
-        let shared =
-            Shared { value: RwLock::new(init), version: AtomicUsize::new(0), state: Lock::new(state) };
         Sender { shared: Arc::new(shared) }
     }
 
@@ -201,7 +206,7 @@ impl<T> Sender<T> {
 
     /// How many senders there are.
     pub fn sender_count(&self) -> usize {
-        self.shared.state.lock().senders
+        self.shared.senders()
     }
 
     /// Whether both send to one channel.
@@ -212,7 +217,7 @@ impl<T> Sender<T> {
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        self.shared.state.lock().senders += 1;
+        self.shared.state.with(|_, _| self.shared.senders.store(self.shared.senders() + 1, Release));
         Sender { shared: self.shared.clone() }
     }
 }
@@ -226,8 +231,9 @@ impl<T: Default> Default for Sender<T> {
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
         self.shared.state.with(|state, wakeups| {
-            state.senders -= 1;
-            if state.senders == 0 {
+            let senders = self.shared.senders() - 1;
+            self.shared.senders.store(senders, Release);
+            if senders == 0 {
                 state.awaiting_change.serve_all(wakeups);
             }
         });
@@ -259,13 +265,14 @@ impl<T> Receiver<T> {
     }
 
     /// Whether the value has yet to be seen. Fails once every sender has gone, even if it has.
+    #[inline]
     pub fn has_changed(&self) -> Result<bool, RecvError> {
         if self.is_closed() { Err(RecvError(())) } else { Ok(self.shared.version() != self.seen) }
     }
 
     /// Whether every sender has gone.
     pub fn is_closed(&self) -> bool {
-        self.shared.state.lock().senders == 0
+        self.shared.senders() == 0
     }
 
     /// Marks the value as not seen.
