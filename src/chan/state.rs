@@ -9,15 +9,12 @@
 
 use super::select::Claim;
 use super::{RecvError, TryRecvError, TrySendError};
+use crate::sync::buffer::Buffer;
 use crate::sync::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::{Lock, Wakeups};
-use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll, Waker};
-
-/// A buffer that empties gives back its memory if it has room for more bytes than this.
-const KEEP: usize = 256 << 10;
 
 pub(super) struct Chan<T> {
     state: Lock<State<T>>,
@@ -27,7 +24,7 @@ pub(super) struct Chan<T> {
 }
 
 struct State<T> {
-    buffer: VecDeque<T>,
+    buffer: Buffer<T>,
     limit: usize,
     closed: bool,
     senders: WaitQueue<Waiter<T>>,
@@ -66,7 +63,7 @@ impl<T> State<T> {
         }
         match serve(&mut self.receivers, wakeups) {
             Some(entry) => *entry = Some(value),
-            None if self.buffer.len() < self.limit => self.buffer.push_back(value),
+            None if self.buffer.len() < self.limit => self.buffer.push(value),
             None => return Err(TrySendError::Full(value)),
         }
         Ok(())
@@ -80,10 +77,9 @@ impl<T> State<T> {
         let Some(first) = self.buffer.pop_front() else {
             return offered.ok_or(if self.closed { TryRecvError::Closed } else { TryRecvError::Empty });
         };
-        if let Some(offered) = offered {
-            self.buffer.push_back(offered);
-        } else if self.buffer.is_empty() && self.buffer.capacity() * size_of::<T>() > KEEP {
-            self.buffer = VecDeque::new();
+        match offered {
+            Some(offered) => self.buffer.push(offered),
+            None => self.buffer.trim(),
         }
         Ok(first)
     }
@@ -98,7 +94,7 @@ impl<T> State<T> {
 impl<T> Chan<T> {
     pub(super) fn new(capacity: Option<usize>) -> Self {
         let state = Lock::new(State {
-            buffer: VecDeque::new(),
+            buffer: Buffer::default(),
             limit: capacity.unwrap_or(usize::MAX),
             closed: false,
             senders: WaitQueue::new(),

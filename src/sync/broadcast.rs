@@ -12,7 +12,7 @@
 //! # }
 //! ```
 
-use super::buffer::trim;
+use super::buffer::Buffer;
 use super::condition::until;
 use super::error::opaque_debug;
 use super::wait_queue::WaitQueue;
@@ -20,7 +20,6 @@ use crate::wait::blocking_wait;
 use error::{RecvError, SendError, TryRecvError};
 use gmp_executor::WaitReason;
 use gmp_reactor::Lock;
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub mod error {
@@ -76,7 +75,7 @@ struct Slot<T> {
 }
 
 struct State<T> {
-    buffer: VecDeque<Slot<T>>,
+    buffer: Buffer<Slot<T>>,
     capacity: usize,
     /// The position, among all the values ever sent, of the oldest in `buffer`.
     head: u64,
@@ -95,7 +94,7 @@ impl<T> State<T> {
     fn pop(&mut self) -> Option<Message<T>> {
         let oldest = self.buffer.pop_front()?;
         self.head += 1;
-        trim(&mut self.buffer);
+        self.buffer.trim();
         Some(oldest.message)
     }
 
@@ -154,7 +153,7 @@ impl<T> Sender<T> {
             "the capacity of a broadcast channel is at most `usize::MAX / 2`"
         );
         let state = State {
-            buffer: VecDeque::new(),
+            buffer: Buffer::default(),
             capacity: capacity.next_power_of_two(),
             head: 0,
             senders: 1,
@@ -173,7 +172,7 @@ impl<T> Sender<T> {
                 return Err(SendError(value));
             }
             let evicted = if state.buffer.len() == state.capacity { state.pop() } else { None };
-            state.buffer.push_back(Slot { message: Arc::new(Mutex::new(value)), unread: state.receivers });
+            state.buffer.push(Slot { message: Arc::new(Mutex::new(value)), unread: state.receivers });
             state.awaiting_value.serve_all(wakeups);
             Ok((state.receivers, evicted))
         });

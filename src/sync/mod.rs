@@ -17,7 +17,7 @@
 
 mod barrier;
 pub mod broadcast;
-mod buffer;
+pub(crate) mod buffer;
 mod condition;
 mod err_group;
 mod error;

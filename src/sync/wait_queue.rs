@@ -11,7 +11,7 @@ use std::num::NonZeroU32;
 use std::task::{Poll, Waker};
 
 /// A queue that empties gives back its memory if it has room for more entries than this.
-const KEEP: usize = 256;
+const KEEP: usize = 32;
 
 /// An index into `entries`, plus one.
 type Link = Option<NonZeroU32>;

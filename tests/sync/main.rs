@@ -1,5 +1,6 @@
 //! What tokio's suite cannot say about `gmp::sync`.
 
+mod abandoned;
 mod foreign_code;
 mod goroutines;
 mod memory;

@@ -64,6 +64,49 @@ fn a_buffer_goes_back_after_a_burst() {
 }
 
 #[test]
+fn every_kind_of_channel_keeps_little_of_any_burst() {
+    fn check<const SIZE: usize>(burst: usize, left: usize) {
+        let (value, mpsc, chan) = ([0_u8; SIZE], mpsc::channel(burst), gmp::chan::bounded(burst));
+        let (mut mpsc, mut broadcast) = (mpsc, broadcast::channel(burst));
+        let mut kinds: [&mut dyn FnMut(bool); 3] = [
+            &mut |send| if send { mpsc.0.try_send(value).unwrap() } else { _ = mpsc.1.try_recv().unwrap() },
+            &mut |send| if send { chan.0.try_send(value).unwrap() } else { _ = chan.1.try_recv().unwrap() },
+            &mut |send| {
+                _ = if send { broadcast.0.send(value).is_ok() } else { broadcast.1.try_recv().is_ok() }
+            },
+        ];
+        for (kind, step) in kinds.iter_mut().enumerate() {
+            let kept = growth(|| {
+                for left in [0, 0, left] {
+                    (0..burst).for_each(|_| step(true));
+                    (left..burst).for_each(|_| step(false));
+                }
+            });
+            let allowed = if left == 0 { (32 * SIZE).max(1024) } else { 65 << 10 };
+            assert!(kept <= allowed as isize, "kind {kind} kept {kept} bytes of {burst} times {SIZE}");
+        }
+    }
+    for (burst, left) in [(10, 0), (100, 0), (256, 0), (1024, 0), (50_000, 3)] {
+        check::<8>(burst, left);
+        check::<64>(burst, left);
+        check::<200>(burst, left);
+    }
+}
+
+#[test]
+fn a_burst_that_comes_again_is_given_its_room_in_two_steps() {
+    let (tx, mut rx) = mpsc::unbounded_channel();
+    let mut round = || {
+        (0..4000_u64).for_each(|n| tx.send(n).unwrap());
+        (0..4000).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
+    };
+    round();
+    let before = ALLOCATIONS.get();
+    round();
+    assert_eq!(ALLOCATIONS.get() - before, 2);
+}
+
+#[test]
 fn a_wait_queue_goes_back_after_a_burst() {
     let semaphore = Semaphore::new(0);
     assert_eq!(growth(|| drop(Vec::from_iter((0..1000).map(|_| Probe::waiting(semaphore.acquire()))))), 0);

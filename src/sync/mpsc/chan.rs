@@ -1,13 +1,12 @@
 //! The state that the ends of a channel share.
 
 use super::error::{SendError, TryRecvError, TrySendError};
-use crate::sync::buffer::trim;
+use crate::sync::buffer::Buffer;
 use crate::sync::condition::until;
 use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
 use crate::sync::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::{Lock, Wakeups};
-use std::collections::VecDeque;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
@@ -19,10 +18,12 @@ pub(super) struct Chan<T> {
 }
 
 pub(super) struct State<T> {
-    pub(super) buffer: VecDeque<T>,
+    pub(super) buffer: Buffer<T>,
     /// The capacity that is neither filled nor reserved. The receiver closes it.
     pub(super) room: Permits,
     receiver: Option<Waker>,
+    /// The receiver has been dropped. One that has only closed the channel may still receive.
+    abandoned: bool,
     pub(super) senders: usize,
     pub(super) weak_senders: usize,
     awaiting_close: WaitQueue<()>,
@@ -39,7 +40,7 @@ impl<T> State<T> {
     /// Fills room that has been taken.
     #[inline]
     fn push(&mut self, value: T, wakeups: &mut Wakeups) {
-        self.buffer.push_back(value);
+        self.buffer.push(value);
         wakeups.wake_slot(&mut self.receiver);
     }
 
@@ -53,7 +54,7 @@ impl<T> State<T> {
     #[inline]
     fn vacated(&mut self, n: usize, wakeups: &mut Wakeups) {
         self.room.give(n, wakeups);
-        trim(&mut self.buffer);
+        self.buffer.trim();
     }
 
     /// Whether an empty buffer will stay empty. A permit may still be used after `close`.
@@ -79,9 +80,10 @@ impl<T> Chan<T> {
     /// A channel with one sender.
     pub(super) fn new(capacity: usize) -> Self {
         let state = State {
-            buffer: VecDeque::new(),
+            buffer: Buffer::default(),
             room: Permits::new(capacity),
             receiver: None,
+            abandoned: false,
             senders: 1,
             weak_senders: 0,
             awaiting_close: WaitQueue::new(),
@@ -118,7 +120,14 @@ impl<T> Chan<T> {
 
     #[inline]
     pub(super) fn send_reserved(&self, value: T) {
-        self.state.with(|state, wakeups| state.push(value, wakeups));
+        let _dropped_outside_the_lock = self.state.with(|state, wakeups| {
+            if state.abandoned {
+                state.room.give(1, wakeups);
+                return Some(value);
+            }
+            state.push(value, wakeups);
+            None
+        });
     }
 
     pub(super) fn unreserve(&self, n: usize) {
@@ -198,6 +207,7 @@ impl<T> Chan<T> {
     pub(super) fn drop_receiver(&self) {
         let _unreceived = self.state.with(|state, wakeups| {
             state.close(wakeups);
+            state.abandoned = true;
             state.room.give(state.buffer.len(), wakeups);
             wakeups.clear_slot(&mut state.receiver);
             std::mem::take(&mut state.buffer)

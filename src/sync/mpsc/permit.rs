@@ -60,7 +60,8 @@ pub struct Permit<'a, T> {
 }
 
 impl<T> Permit<'_, T> {
-    /// Sends `value`, even if the receiver has closed since the room was taken.
+    /// Sends `value`, even if the receiver has closed since the room was taken. If the receiver has
+    /// been dropped, so is `value`.
     #[inline]
     pub fn send(self, value: T) {
         std::mem::ManuallyDrop::new(self).chan.send_reserved(value);
