@@ -8,26 +8,30 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
-use super::cursor::Cursor;
+use super::cursor::{resize_job, seek_job};
 use super::{FileTimes, OpenOptions, run};
+use crate::io::blocking::{Blocking, MAX_CHUNK, Outcome};
 use crate::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use crate::sync::Mutex;
 
-const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
+fn poll_job(cursor: &mut Blocking, cx: &mut Context<'_>) -> Poll<io::Result<Option<Outcome>>> {
+    cursor.poll_job::<Arc<StdFile>>(cx)
+}
 
 /// An open file, to read, write and seek in.
 ///
 /// A write returns once its bytes have been copied, and goes on in the background, even if the file is
 /// dropped. **Flush before anything else looks at the file.** If the write fails, the next write, flush
-/// or sync returns the error.
+/// or sync returns the error. Each one after that first tries the unwritten bytes again, so none succeeds
+/// until they are written, or [`set_len`](Self::set_len) has cut them off.
 ///
 /// A read that is cancelled loses nothing: the next one gets its bytes.
 pub struct File {
     std: Arc<StdFile>,
-    cursor: Mutex<Cursor>,
+    cursor: Mutex<Blocking>,
     max_buf_size: usize,
 }
 
@@ -55,7 +59,7 @@ impl File {
 
     /// Wraps a file that is already open.
     pub fn from_std(std: StdFile) -> File {
-        File { std: Arc::new(std), cursor: Mutex::default(), max_buf_size: DEFAULT_MAX_BUF_SIZE }
+        File { std: Arc::new(std), cursor: Mutex::default(), max_buf_size: MAX_CHUNK }
     }
 
     /// Runs `f` as a job, after the read, write or seek that is under way.
@@ -64,7 +68,7 @@ impl File {
         f: impl FnOnce(&StdFile) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let mut cursor = self.cursor.lock().await;
-        poll_fn(|cx| cursor.poll_idle(cx)).await?;
+        poll_fn(|cx| poll_job(&mut cursor, cx)).await?;
         drop(cursor);
         let std = self.std.clone();
         run(move || f(&std)).await
@@ -72,7 +76,7 @@ impl File {
 
     async fn sync(&self, how: fn(&StdFile) -> io::Result<()>) -> io::Result<()> {
         let mut cursor = self.cursor.lock().await;
-        poll_fn(|cx| cursor.poll_flush(cx)).await?;
+        poll_fn(|cx| cursor.poll_flush(cx, &self.std)).await?;
         drop(cursor);
         self.call(how).await
     }
@@ -90,9 +94,14 @@ impl File {
     /// Cuts the file to `size` bytes, or pads it with zeros. The position stays where it is.
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
         let mut cursor = self.cursor.lock().await;
-        poll_fn(|cx| cursor.poll_idle(cx)).await?;
-        cursor.start_set_len(&self.std, size);
-        poll_fn(|cx| cursor.poll_set_len(cx)).await
+        poll_fn(|cx| poll_job(&mut cursor, cx)).await?;
+        // What was read ahead may be about to be cut off.
+        let ahead = cursor.unread();
+        cursor.start(resize_job(self.std.clone(), ahead, size));
+        match poll_fn(|cx| poll_job(&mut cursor, cx)).await? {
+            Some(Outcome::Resized(result)) => result.map(drop),
+            _ => unreachable!("the lock has kept other jobs out"),
+        }
     }
 
     /// Describes the file, earlier writes included.
@@ -108,7 +117,7 @@ impl File {
 
     /// Waits for the operation under way, and unwraps the file. Flush first to learn if a write failed.
     pub async fn into_std(mut self) -> StdFile {
-        drop(poll_fn(|cx| self.cursor.get_mut().poll_idle(cx)).await);
+        drop(poll_fn(|cx| poll_job(self.cursor.get_mut(), cx)).await);
         loop {
             // The job of a cancelled call, such as `sync_all`, may still be using the descriptor.
             match Arc::try_unwrap(self.std) {
@@ -184,8 +193,9 @@ impl AsyncWrite for File {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.cursor.get_mut().poll_flush(cx)
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let File { std, cursor, .. } = self.get_mut();
+        cursor.get_mut().poll_flush(cx, std)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -196,11 +206,22 @@ impl AsyncWrite for File {
 impl AsyncSeek for File {
     fn start_seek(self: Pin<&mut Self>, position: SeekFrom) -> io::Result<()> {
         let File { std, cursor, .. } = self.get_mut();
-        cursor.get_mut().start_seek(std, position)
+        let cursor = cursor.get_mut();
+        if cursor.is_busy() {
+            let message = "other file operation is pending, call poll_complete before start_seek";
+            return Err(io::Error::other(message));
+        }
+        let ahead = cursor.unread();
+        cursor.start(seek_job(std.clone(), ahead, position));
+        Ok(())
     }
 
     fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
-        self.cursor.get_mut().poll_seek(cx)
+        let cursor = self.cursor.get_mut();
+        Poll::Ready(match ready!(poll_job(cursor, cx))? {
+            Some(Outcome::Sought(result)) => result,
+            _ => Ok(cursor.position()),
+        })
     }
 }
 

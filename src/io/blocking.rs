@@ -1,127 +1,255 @@
-//! Blocking `Read` and `Write` behind the poll methods, one `spawn_blocking` job at a time.
+//! Blocking reads and writes behind the poll methods, one `spawn_blocking` job at a time.
+//!
+//! A job outlives the call that started it. So cancelling a read loses nothing, and a write is reported at
+//! once. If it then fails, the next write or flush gets the error, and the one after that tries the bytes
+//! again: no flush succeeds while bytes that were accepted are unwritten.
+#![cfg_attr(not(all(feature = "fs", feature = "io-std")), allow(dead_code, reason = "each uses a part"))]
 
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice};
+use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use gmp_executor::unconstrained;
 
 use super::ReadBuf;
-use crate::runtime::context::SHUTTING_DOWN;
 use crate::task::{JoinError, JoinHandle, spawn_blocking};
 
-/// What a job owns while it runs.
+/// The most that one job moves, by default.
+pub(crate) const MAX_CHUNK: usize = 2 << 20;
+
+/// What a [`Blocking`] works on.
+pub(crate) trait Device {
+    /// The error for a job that panicked, or that shutdown cancelled.
+    fn job_lost(cause: JoinError) -> io::Error;
+}
+
+/// A device to read from.
+pub(crate) trait Input: Device {
+    /// A job that appends up to `limit` bytes, from one read, to an empty buffer.
+    fn read_job(&self, limit: usize) -> impl FnOnce(&mut Vec<u8>) -> io::Result<()> + Send + 'static;
+}
+
+/// A device to write to.
+pub(crate) trait Output: Device {
+    /// The job that empties a buffer of the device's own, if it has one.
+    const FLUSH: Option<fn() -> io::Result<()>>;
+
+    /// A job that steps back over `ahead` bytes that were read, then writes a batch. If it fails, the batch
+    /// holds what is left.
+    fn write_job(&self, ahead: usize) -> impl FnOnce(&mut Batch) -> io::Result<()> + Send + 'static;
+}
+
+/// Bytes that have been accepted.
 #[derive(Debug)]
-struct Parts<T> {
-    io: T,
-    /// The bytes to write, or the bytes read.
-    buf: Vec<u8>,
+pub(crate) struct Batch {
+    pub(crate) bytes: Vec<u8>,
+    /// Where in a file they belong, once a write has failed. Its position may move before the next try.
+    pub(crate) offset: Option<u64>,
 }
 
-/// A blocking stream that is either read or written. A job outlives the call that started it, so cancelling
-/// a read loses nothing, and a write is reported at once: its error goes to the next call.
+impl Batch {
+    /// Gives the bytes to `write` until it has taken them all or fails, and removes those that it took.
+    pub(crate) fn drain(&mut self, mut write: impl FnMut(&[u8]) -> io::Result<usize>) -> io::Result<()> {
+        let (mut written, mut result) = (0, Ok(()));
+        while written < self.bytes.len() && result.is_ok() {
+            match write(&self.bytes[written..]) {
+                Ok(0) => result = Err(ErrorKind::WriteZero.into()),
+                Ok(n) => written += n,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => result = Err(error),
+            }
+        }
+        self.bytes.drain(..written);
+        result
+    }
+}
+
+/// How a job ended.
 #[derive(Debug)]
-pub(super) struct Blocking<T> {
-    /// `None` while a job runs, and for good after one has panicked or been cancelled.
-    idle: Option<Parts<T>>,
-    job: Option<JoinHandle<(Parts<T>, io::Result<()>)>>,
-    /// How much of the last read has been delivered, or `None` if all of it has.
-    delivered: Option<usize>,
-    unflushed: bool,
+pub(crate) enum Outcome {
+    Read(io::Result<()>),
+    Wrote(io::Result<()>, Batch),
+    Flushed(io::Result<()>),
+    /// With the new position.
+    Sought(io::Result<u64>),
+    /// With the new length.
+    Resized(io::Result<u64>),
 }
 
-/// The most that one job moves.
-const MAX_CHUNK: usize = 2 << 20;
-
-/// Only shutdown cancels a job that nobody else has a handle to.
-fn job_lost(cause: JoinError) -> io::Error {
-    if cause.is_cancelled() { io::Error::other(SHUTTING_DOWN) } else { cause.into() }
+/// Where the bytes are that have been accepted.
+#[derive(Debug, Default)]
+enum Accepted {
+    #[default]
+    Flushed,
+    /// The job under way has them.
+    InJob,
+    /// The device has them, perhaps in a buffer of its own.
+    Written,
+    /// The device refused these.
+    Refused(Batch),
+    /// They went with a job that never ended.
+    Lost,
 }
 
-impl<T: Send + 'static> Blocking<T> {
-    pub(super) fn new(io: T) -> Self {
-        Blocking { idle: Some(Parts { io, buf: Vec::new() }), job: None, delivered: None, unflushed: false }
+/// The state of the reads, writes and seeks of one device.
+#[derive(Debug, Default)]
+pub(crate) struct Blocking {
+    /// The job under way. It has the buffer, and gives it back holding what it read.
+    job: Option<JoinHandle<(Outcome, Vec<u8>)>>,
+    /// From `taken` on: bytes that were read for a caller who has gone, or who came back with less room.
+    /// The kernel's position is ahead of the user's by that many.
+    buffer: Vec<u8>,
+    taken: usize,
+    accepted: Accepted,
+    /// The failure of a write or a flush, until it has been reported.
+    failure: Option<io::Error>,
+    /// The result of the last seek.
+    position: u64,
+}
+
+impl Blocking {
+    pub(crate) fn is_busy(&self) -> bool {
+        self.job.is_some()
     }
 
-    /// Waits for the job in flight, if any, and reports its error.
-    fn poll_idle(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&mut Parts<T>>> {
-        if let Some(job) = &mut self.job {
-            let outcome = ready!(Pin::new(job).poll(cx));
-            self.job = None;
-            let (parts, result) = outcome.map_err(job_lost)?;
-            self.idle = Some(parts);
-            result.inspect_err(|_| self.delivered = None)?;
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Forgets the bytes that were read ahead, and returns their number. No job may be under way.
+    pub(crate) fn unread(&mut self) -> usize {
+        let ahead = self.buffer.len() - mem::take(&mut self.taken);
+        self.buffer.clear();
+        ahead
+    }
+
+    /// No job may be under way, and nothing read ahead.
+    pub(crate) fn start(&mut self, job: impl FnOnce(&mut Vec<u8>) -> Outcome + Send + 'static) {
+        let mut buffer = mem::take(&mut self.buffer);
+        self.job = Some(spawn_blocking(move || (job(&mut buffer), buffer)));
+    }
+
+    /// Waits for the job under way, if any. The outcome of a write or a flush is kept for the next of those.
+    pub(crate) fn poll_job<D: Device>(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Outcome>>> {
+        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
+        let ended = ready!(Pin::new(job).poll(cx));
+        self.job = None;
+        if ended.is_err() && matches!(self.accepted, Accepted::InJob) {
+            self.accepted = Accepted::Lost;
         }
-        Poll::Ready(
-            self.idle.as_mut().ok_or_else(|| io::Error::other("an earlier blocking job did not finish")),
-        )
+        let (outcome, buffer) = ended.map_err(D::job_lost)?;
+        self.buffer = buffer;
+        Poll::Ready(Ok(self.record(outcome)))
     }
 
-    fn start(&mut self, job: impl FnOnce(&mut T, &mut Vec<u8>) -> io::Result<()> + Send + 'static) {
-        let mut parts = self.idle.take().expect("a job starts only after `poll_idle`");
-        self.job = Some(spawn_blocking(move || {
-            let result = job(&mut parts.io, &mut parts.buf);
-            (parts, result)
-        }));
-    }
-}
-
-impl<T: Read + Send + 'static> Blocking<T> {
-    pub(super) fn poll_read(&mut self, cx: &mut Context<'_>, dst: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        if dst.remaining() == 0 {
-            return Poll::Ready(Ok(()));
+    /// Returns the outcome, if it is for the caller that started the job.
+    fn record(&mut self, outcome: Outcome) -> Option<Outcome> {
+        match outcome {
+            Outcome::Wrote(Ok(()), batch) => (self.accepted, self.buffer) = (Accepted::Written, batch.bytes),
+            Outcome::Wrote(Err(error), batch) => {
+                (self.accepted, self.failure) = (Accepted::Refused(batch), Some(error));
+            }
+            Outcome::Flushed(Ok(())) => self.accepted = Accepted::Flushed,
+            Outcome::Flushed(Err(error)) => self.failure = Some(error),
+            Outcome::Sought(Ok(position)) => {
+                self.position = position;
+                return Some(outcome);
+            }
+            Outcome::Resized(Ok(len)) => {
+                // What would have been cut off is no longer owed.
+                if let Accepted::Refused(Batch { bytes, offset: Some(offset) }) = &mut self.accepted {
+                    bytes.truncate(len.saturating_sub(*offset).try_into().unwrap_or(usize::MAX));
+                }
+                return Some(outcome);
+            }
+            _ => return Some(outcome),
         }
-        if self.delivered.is_none() {
-            ready!(self.poll_idle(cx))?;
-            let len = dst.remaining().min(MAX_CHUNK);
-            self.start(move |io, buf| read_once(io, buf, len));
-        }
-        let from = *self.delivered.get_or_insert(0);
-        let buf = &ready!(self.poll_idle(cx))?.buf;
-        let to = from + dst.put_prefix(&buf[from..]);
-        self.delivered = (to < buf.len()).then_some(to);
-        Poll::Ready(Ok(()))
+        None
     }
-}
 
-/// Replaces `buf` with up to `len` bytes from one read.
-fn read_once(io: &mut impl Read, buf: &mut Vec<u8>, len: usize) -> io::Result<()> {
-    buf.resize(len, 0);
-    loop {
-        match io.read(buf) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            result => return result.map(|n| buf.truncate(n)),
-        }
-    }
-}
-
-impl<T: Write + Send + 'static> Blocking<T> {
-    pub(super) fn poll_write(
+    pub(crate) fn poll_read<D: Input>(
         &mut self,
         cx: &mut Context<'_>,
-        src: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let buf = &mut ready!(self.poll_idle(cx))?.buf;
-        buf.clear();
-        for slice in src {
-            buf.extend_from_slice(&slice[..slice.len().min(MAX_CHUNK - buf.len())]);
+        device: &D,
+        dest: &mut ReadBuf<'_>,
+        limit: usize,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            let has_read = match ready!(self.poll_job::<D>(cx))? {
+                Some(Outcome::Read(result)) => result.map(|()| true)?,
+                _ => false,
+            };
+            if has_read || self.taken < self.buffer.len() || dest.remaining() == 0 {
+                self.taken += dest.put_prefix(&self.buffer[self.taken..]);
+                return Poll::Ready(Ok(()));
+            }
+            self.unread();
+            let read = device.read_job(limit.min(dest.remaining()));
+            self.start(move |buffer| Outcome::Read(read(buffer)));
         }
-        let taken = buf.len();
-        if taken > 0 {
-            self.start(|io, buf| io.write_all(buf));
-            self.unflushed = true;
-        }
-        if self.job.as_ref().is_some_and(JoinHandle::may_be_refused) {
-            ready!(unconstrained(|| self.poll_idle(cx).map_ok(drop)))?;
-        }
-        Poll::Ready(Ok(taken))
     }
 
-    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_idle(cx))?;
-        if std::mem::take(&mut self.unflushed) {
-            self.start(|io, _| io.flush());
+    /// Accepts up to `limit` bytes, and starts writing them.
+    pub(crate) fn poll_write<D: Output>(
+        &mut self,
+        cx: &mut Context<'_>,
+        device: &D,
+        sources: &[IoSlice<'_>],
+        limit: usize,
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_written(cx, device))?;
+        if sources.iter().all(|source| source.is_empty()) {
+            return Poll::Ready(Ok(0));
         }
-        self.poll_idle(cx).map_ok(drop)
+        let (ahead, mut bytes) = (self.unread(), mem::take(&mut self.buffer));
+        for source in sources {
+            bytes.extend_from_slice(&source[..source.len().min(limit - bytes.len())]);
+        }
+        let len = bytes.len();
+        let before = self.start_write(device, ahead, Batch { bytes, offset: None });
+        if self.job.as_ref().is_some_and(JoinHandle::may_be_refused) {
+            // The caller learns of this failure at once, so the bytes do not count as accepted.
+            let ended = ready!(unconstrained(|| self.poll_job::<D>(cx)));
+            ended.inspect_err(|_| self.accepted = before)?;
+        }
+        Poll::Ready(Ok(len))
+    }
+
+    /// Returns what `accepted` was.
+    fn start_write(&mut self, device: &impl Output, ahead: usize, mut batch: Batch) -> Accepted {
+        let write = device.write_job(ahead);
+        self.start(move |_| Outcome::Wrote(write(&mut batch), batch));
+        mem::replace(&mut self.accepted, Accepted::InJob)
+    }
+
+    /// Waits until no job is under way, and the device has every byte that was accepted.
+    fn poll_written<D: Output>(&mut self, cx: &mut Context<'_>, device: &D) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.poll_job::<D>(cx))?;
+            if let Some(error) = self.failure.take() {
+                return Poll::Ready(Err(error));
+            }
+            match &mut self.accepted {
+                Accepted::Refused(Batch { bytes, offset }) => {
+                    let (batch, ahead) = (Batch { bytes: mem::take(bytes), offset: *offset }, self.unread());
+                    self.start_write(device, ahead, batch);
+                }
+                Accepted::Lost => {
+                    return Poll::Ready(Err(io::Error::other("an earlier write did not finish")));
+                }
+                _ => return Poll::Ready(Ok(())),
+            }
+        }
+    }
+
+    pub(crate) fn poll_flush<D: Output>(&mut self, cx: &mut Context<'_>, device: &D) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.poll_written(cx, device))?;
+            match (D::FLUSH, &self.accepted) {
+                (Some(flush), Accepted::Written) => self.start(move |_| Outcome::Flushed(flush())),
+                _ => return Poll::Ready(Ok(())),
+            }
+        }
     }
 }

@@ -11,8 +11,8 @@
 
 #[cfg(feature = "io-util")]
 mod adapters;
-#[cfg(feature = "io-std")]
-mod blocking;
+#[cfg(any(feature = "fs", feature = "io-std"))]
+pub(crate) mod blocking;
 #[cfg(feature = "io-util")]
 mod buffered;
 #[cfg(feature = "io-util")]

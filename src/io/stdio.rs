@@ -1,22 +1,30 @@
 //! The standard streams. They are shared with other processes, so they stay in blocking mode.
 
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::blocking::Blocking;
+use super::blocking::{Batch, Blocking, Device, Input, MAX_CHUNK, Output};
 use super::{AsyncRead, AsyncWrite, ReadBuf};
+use crate::runtime::context::SHUTTING_DOWN;
+use crate::task::JoinError;
 
 macro_rules! stream {
     ($(#[$doc:meta])* $Type:ident, $new:ident, $fd:ident) => {
         $(#[$doc])*
         #[derive(Debug)]
-        pub struct $Type(Blocking<io::$Type>);
+        pub struct $Type(Blocking);
 
         #[doc = concat!("A new [`", stringify!($Type), "`].")]
         pub fn $new() -> $Type {
-            $Type(Blocking::new(io::$new()))
+            $Type(Blocking::default())
+        }
+
+        impl Device for io::$Type {
+            fn job_lost(cause: JoinError) -> io::Error {
+                if cause.is_cancelled() { io::Error::other(SHUTTING_DOWN) } else { cause.into() }
+            }
         }
 
         impl AsRawFd for $Type {
@@ -47,6 +55,7 @@ stream! {
     /// The process's standard output.
     ///
     /// A write returns before its bytes are out, and its error goes to the next call, so flush at the end.
+    /// Bytes that failed are kept, and tried again by each later write or flush.
     /// Writes through one handle stay in order. Those through different handles do not.
     Stdout, stdout, STDOUT_FILENO
 }
@@ -56,14 +65,46 @@ stream! {
     Stderr, stderr, STDERR_FILENO
 }
 
+impl Input for io::Stdin {
+    fn read_job(&self, limit: usize) -> impl FnOnce(&mut Vec<u8>) -> io::Result<()> + Send + 'static {
+        move |buffer| {
+            buffer.resize(limit, 0);
+            loop {
+                match io::stdin().read(buffer) {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    result => {
+                        buffer.truncate(*result.as_ref().unwrap_or(&0));
+                        return result.map(drop);
+                    }
+                }
+            }
+        }
+    }
+}
+
 impl AsyncRead for Stdin {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().0.poll_read(cx, buf)
+        if buf.remaining() == 0 {
+            return Poll::Ready(Ok(()));
+        }
+        self.get_mut().0.poll_read(cx, &io::stdin(), buf, MAX_CHUNK)
     }
 }
 
 macro_rules! output {
-    ($($Type:ident),*) => {$(
+    ($($Type:ident: $new:ident),*) => {$(
+        impl Output for io::$Type {
+            const FLUSH: Option<fn() -> io::Result<()>> = Some(|| io::$new().flush());
+
+            fn write_job(&self, _: usize) -> impl FnOnce(&mut Batch) -> io::Result<()> + Send + 'static {
+                |batch| {
+                    // One lock for the batch, so that nobody else's bytes come into the middle of it.
+                    let mut stream = io::$new().lock();
+                    batch.drain(|bytes| stream.write(bytes))
+                }
+            }
+        }
+
         impl AsyncWrite for $Type {
             fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
                 self.poll_write_vectored(cx, &[IoSlice::new(buf)])
@@ -74,7 +115,7 @@ macro_rules! output {
                 cx: &mut Context<'_>,
                 bufs: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.get_mut().0.poll_write(cx, bufs)
+                self.get_mut().0.poll_write(cx, &io::$new(), bufs, MAX_CHUNK)
             }
 
             fn is_write_vectored(&self) -> bool {
@@ -82,7 +123,7 @@ macro_rules! output {
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.get_mut().0.poll_flush(cx)
+                self.get_mut().0.poll_flush(cx, &io::$new())
             }
 
             fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -92,4 +133,4 @@ macro_rules! output {
     )*};
 }
 
-output!(Stdout, Stderr);
+output!(Stdout: stdout, Stderr: stderr);

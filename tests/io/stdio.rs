@@ -95,3 +95,35 @@ fn a_write_to_stdout_outlives_its_runtime() {
         assert_eq!(std::io::read_to_string(reader).unwrap(), "bye\n".repeat(100));
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_flush_succeeds_until_the_bytes_that_failed_are_out() {
+    async fn check(fd: RawFd, mut stream: impl gmp::io::AsyncWrite + Unpin, text: &str) {
+        // SAFETY: a standard descriptor is open for the life of the process.
+        let original = unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) }.try_clone_to_owned().unwrap();
+        redirect(fd, std::fs::File::create("/dev/full").unwrap());
+        stream.write_all(text.as_bytes()).await.unwrap();
+        let refusals = [stream.flush().await, stream.flush().await, stream.shutdown().await];
+        let (reader, writer) = std::io::pipe().unwrap();
+        redirect(fd, writer);
+        let flushed = stream.flush().await;
+        redirect(fd, original);
+        assert_eq!(
+            refusals.map(|result| result.map_err(|error| error.kind())),
+            [Err(ErrorKind::StorageFull); 3]
+        );
+        flushed.unwrap();
+        assert_eq!(std::io::read_to_string(reader).unwrap(), text);
+    }
+    in_child_process(|| {
+        std::io::stdout().flush().unwrap();
+        Runtime::new().unwrap().block_on(async {
+            for text in ["a line\n", "no newline", "one\nand a half"] {
+                check(libc::STDOUT_FILENO, gmp::io::stdout(), text).await;
+                check(libc::STDERR_FILENO, gmp::io::stderr(), text).await;
+                check(libc::STDOUT_FILENO, gmp::io::BufWriter::new(gmp::io::stdout()), text).await;
+            }
+        });
+    });
+}

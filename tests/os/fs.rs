@@ -95,15 +95,15 @@ async fn a_cancelled_read_moves_nothing() {
 }
 
 #[gmp::test]
-async fn a_failed_write_is_reported_once_with_its_cause() {
+async fn a_failed_write_is_reported_with_its_cause() {
     let read_only = tempfile::NamedTempFile::new().unwrap();
     let mut file = File::open(read_only.path()).await.unwrap();
     file.write_all(b"x").await.unwrap();
     file.metadata().await.unwrap();
     assert_eq!(file.flush().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
-    file.write_all(b"x").await.unwrap();
+    assert_eq!(file.write_all(b"x").await.unwrap_err().raw_os_error(), Some(libc::EBADF));
     assert_eq!(file.sync_all().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
-    file.flush().await.unwrap();
+    assert_eq!(file.read(&mut [0]).await.unwrap(), 0);
 }
 
 #[test]
@@ -143,4 +143,59 @@ fn a_write_that_was_not_flushed_tends_to_go_before_the_next_call() {
     };
     let in_order = (0..100).filter(|_| runtime.block_on(runtime.spawn(attempt())).unwrap()).count();
     assert!(in_order > 50, "{in_order} of 100");
+}
+
+#[gmp::test]
+#[cfg(target_os = "linux")]
+async fn no_flush_succeeds_while_bytes_are_unwritten() {
+    async fn check(mut writer: impl gmp::io::AsyncWrite + Unpin) {
+        writer.write_all(b"lost").await.unwrap();
+        for _ in 0..3 {
+            assert_eq!(writer.flush().await.unwrap_err().kind(), ErrorKind::StorageFull);
+        }
+        assert_eq!(writer.shutdown().await.unwrap_err().kind(), ErrorKind::StorageFull);
+    }
+    let full = async || File::create("/dev/full").await.unwrap();
+    check(gmp::io::BufWriter::new(full().await)).await;
+    check(gmp::io::BufStream::new(full().await)).await;
+    let mut file = full().await;
+    check(&mut file).await;
+    file.rewind().await.unwrap();
+    assert_eq!(file.sync_all().await.unwrap_err().kind(), ErrorKind::StorageFull);
+    assert!(file.write(b"more").await.is_err() && file.flush().await.is_err());
+}
+
+#[test]
+fn bytes_that_failed_go_where_they_belong_once_there_is_room() {
+    fn limit_files_to(rlim_cur: libc::rlim_t) {
+        // SAFETY: these change only how this process fares when it writes past the limit.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            assert_eq!(libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur, rlim_max: 1 << 20 }), 0);
+        }
+    }
+    /// What a file holds if a write stops half-way, and `meanwhile` is done before the next.
+    async fn outcome(meanwhile: impl AsyncFnOnce(&mut File)) -> String {
+        let dir = tempdir().unwrap();
+        let mut file = File::create_new(dir.path().join("file")).await.unwrap();
+        limit_files_to(4);
+        file.write_all(b"abcdefgh").await.unwrap();
+        assert!(file.flush().await.is_err() && file.flush().await.is_err());
+        meanwhile(&mut file).await;
+        limit_files_to(1 << 20);
+        file.write_all(b"XY").await.unwrap();
+        file.flush().await.unwrap();
+        fs::read_to_string(dir.path().join("file")).await.unwrap()
+    }
+    crate::support::alone(|| {
+        one_p().block_on(async {
+            assert_eq!(outcome(async |_| {}).await, "abcdefghXY");
+            assert_eq!(outcome(async |file| _ = file.rewind().await.unwrap()).await, "XYcdefgh");
+            let start_again = async |file: &mut File| {
+                file.set_len(0).await.unwrap();
+                file.rewind().await.unwrap();
+            };
+            assert_eq!(outcome(start_again).await, "XY");
+        });
+    });
 }

@@ -3,6 +3,8 @@
 mod fs;
 mod process;
 mod signal;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::time::{Duration, Instant};
 
