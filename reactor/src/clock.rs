@@ -1,6 +1,6 @@
 //! Time as a number of nanoseconds, and a runtime's clock, which tests can pause.
 //!
-//! Only a paused clock gets past 292 years. From there on the number counts milliseconds, so that a test
+//! Only a paused clock gets past 285 years. From there on the number counts milliseconds, so that a test
 //! can sleep for as long as it likes.
 
 use crate::timer::Window;
@@ -12,21 +12,21 @@ static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 static ANY_WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 const MILLISECOND: u64 = 1_000_000;
+const SECOND: u64 = 1_000 * MILLISECOND;
 /// Where the scale turns from nanoseconds to milliseconds.
-const FAR: u64 = 1 << 63;
+const FAR: u64 = 9_000_000_000 * SECOND;
 /// The end of the scale. `u64::MAX` means never.
 const LAST: u64 = u64::MAX - 1;
 
 /// The first point on the scale that is not before `since_epoch`.
 #[inline]
 fn to_scale(since_epoch: Duration) -> u64 {
-    match since_epoch.as_nanos() {
-        nanos if nanos <= FAR.into() => nanos as u64,
-        nanos => {
-            let millis = (nanos - u128::from(FAR)).div_ceil(MILLISECOND.into());
-            FAR + millis.min((LAST - FAR).into()) as u64
-        }
+    #[cold]
+    fn far(since_epoch: Duration) -> u64 {
+        let millis = (since_epoch - Duration::from_nanos(FAR)).as_nanos().div_ceil(MILLISECOND.into());
+        FAR + millis.min((LAST - FAR).into()) as u64
     }
+    if since_epoch.as_secs() < FAR / SECOND { since_epoch.as_nanos() as u64 } else { far(since_epoch) }
 }
 
 fn from_scale(time: u64) -> Duration {
@@ -98,6 +98,16 @@ impl Clock {
         self.setting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Its setting, if it has ever been paused.
+    #[inline]
+    fn altered(&self) -> Option<Setting> {
+        #[cold]
+        fn read(clock: &Clock) -> Setting {
+            *clock.setting()
+        }
+        self.ever_paused.load(Acquire).then(|| read(self))
+    }
+
     /// Whether its runtime can tell when it is idle, which pausing needs.
     pub fn is_pausable(&self) -> bool {
         self.pausable
@@ -123,7 +133,7 @@ impl Clock {
     /// When a timer for `deadline` fires: on a paused clock, at a whole millisecond from the pause.
     #[inline]
     pub(crate) fn firing_time(&self, deadline: u64) -> u64 {
-        match self.ever_paused.load(Acquire).then(|| *self.setting()) {
+        match self.altered() {
             Some(Setting::Paused { since, .. }) if since < deadline && deadline < FAR - MILLISECOND => {
                 since + (deadline - since).next_multiple_of(MILLISECOND)
             }
@@ -140,7 +150,7 @@ impl Clock {
     /// Its reading, if it stands still.
     #[inline]
     pub(crate) fn paused_at(&self) -> Option<u64> {
-        match self.ever_paused.load(Acquire).then(|| *self.setting())? {
+        match self.altered()? {
             Setting::Paused { at, .. } => Some(at),
             Setting::Running { .. } => None,
         }
@@ -174,10 +184,8 @@ impl Clock {
     /// The real time by which to look at it again for `when`: at once if it is paused, as it may jump.
     #[inline]
     pub fn to_real(&self, when: u64) -> u64 {
-        if !self.ever_paused.load(Acquire) || when == u64::MAX {
-            return when;
-        }
-        match *self.setting() {
+        let Some(setting) = self.altered().filter(|_| when != u64::MAX) else { return when };
+        match setting {
             Setting::Running { at, real } => {
                 real.saturating_add(to_scale(from_scale(when).saturating_sub(from_scale(at))))
             }

@@ -79,7 +79,8 @@ impl<T> Heap<T> {
 
     #[inline]
     pub(super) fn earliest(&self) -> u64 {
-        self.first().map_or(u64::MAX, |node| node.rank.deadline)
+        let deadline = |node: Option<Node>| node.map_or(u64::MAX, |node| node.rank.deadline);
+        deadline(self.in_lane(self.head)).min(deadline(self.nodes.first().copied()))
     }
 
     #[inline]
@@ -103,8 +104,14 @@ impl<T> Heap<T> {
     /// Gives an entry that has not been popped a new deadline.
     #[inline]
     pub(super) fn reschedule(&mut self, key: &Key, deadline: u64) {
-        self.unlink(key.0);
-        self.link(key.0, deadline);
+        let rank = &mut self.slots[key.0 as usize].rank;
+        if key.0 == self.tail && rank.deadline <= deadline {
+            self.serial += 1;
+            *rank = Rank { deadline, serial: self.serial };
+        } else {
+            self.unlink(key.0);
+            self.link(key.0, deadline);
+        }
     }
 
     /// Takes the value of the earliest entry, if that is due. Its key stays valid.
@@ -118,9 +125,14 @@ impl<T> Heap<T> {
         let value = self.take(key.0);
         self.vacant.push(key.0);
         if self.slots.len() > KEEP && self.vacant.len() == self.slots.len() {
-            *self = Heap::new();
+            self.shrink();
         }
         value
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        *self = Heap::new();
     }
 
     #[inline]
@@ -135,15 +147,27 @@ impl<T> Heap<T> {
     fn link(&mut self, slot: u32, deadline: u64) {
         self.serial += 1;
         let rank = Rank { deadline, serial: self.serial };
-        let later_tail = |heap: &Self| heap.in_lane(heap.tail).filter(|tail| rank < tail.rank);
-        if let Some(tail) = later_tail(self) {
-            // Or one distant deadline would close the lane to all others.
-            self.unlink(tail.slot);
-            self.push(tail);
-            if later_tail(self).is_some() {
-                return self.push(Node { rank, slot });
-            }
+        match self.later_tail(deadline) {
+            None => self.append(Node { rank, slot }),
+            Some(tail) => self.link_before(tail, Node { rank, slot }),
         }
+    }
+
+    #[inline]
+    fn later_tail(&self, deadline: u64) -> Option<Node> {
+        self.in_lane(self.tail).filter(|tail| deadline < tail.rank.deadline)
+    }
+
+    #[inline(never)]
+    fn link_before(&mut self, tail: Node, node: Node) {
+        // Or one distant deadline would close the lane to all others.
+        self.unlink(tail.slot);
+        self.push(tail);
+        if self.later_tail(node.rank.deadline).is_some() { self.push(node) } else { self.append(node) }
+    }
+
+    #[inline]
+    fn append(&mut self, Node { rank, slot }: Node) {
         let prev = std::mem::replace(&mut self.tail, slot);
         *self.slots.get_mut(prev as usize).map_or(&mut self.head, |prev| &mut prev.next) = slot;
         let entry = &mut self.slots[slot as usize];
@@ -156,8 +180,15 @@ impl<T> Heap<T> {
         if prev != slot {
             *self.slots.get_mut(prev as usize).map_or(&mut self.head, |prev| &mut prev.next) = next;
             *self.slots.get_mut(next as usize).map_or(&mut self.tail, |next| &mut next.prev) = prev;
-        } else if let Some(last) = self.nodes.pop().filter(|last| last.slot != slot) {
-            self.settle(next as usize, last);
+        } else {
+            self.pull(slot, next as usize);
+        }
+    }
+
+    #[inline(never)]
+    fn pull(&mut self, slot: u32, position: usize) {
+        if let Some(last) = self.nodes.pop().filter(|last| last.slot != slot) {
+            self.settle(position, last);
         }
     }
 

@@ -156,7 +156,8 @@ pub struct Timer {
     key: Option<Key>,
     /// The waker in the heap, while it is armed.
     waker: WakerId,
-    /// The length of the wait in nanoseconds, saturated, which decides its slack. Zero if not known.
+    /// The length of the wait in nanoseconds, which decides its slack: zero if not known, and any value
+    /// above a second if it is longer than that.
     wait: u32,
 }
 
@@ -171,7 +172,7 @@ impl Timer {
     /// Tells a timer that is not armed how long its wait is, which saves it a reading of the clock.
     #[inline]
     pub fn set_wait(&mut self, wait: Duration) {
-        self.wait = wait.as_nanos().try_into().unwrap_or(u32::MAX);
+        self.wait = if wait.as_secs() == 0 { wait.subsec_nanos() } else { u32::MAX };
     }
 
     #[inline]
@@ -194,6 +195,7 @@ impl Timer {
         self.register(waker.clone(), paused_at)
     }
 
+    #[inline]
     fn register(&mut self, waker: Waker, paused_at: Option<u64>) -> Poll<Result<(), ShutDown>> {
         let (wait, id) = (self.measure_wait(), WakerId::of(&waker));
         let (outcome, _dropped_outside_the_lock) = self.heap.change(|queue| {

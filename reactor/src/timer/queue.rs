@@ -10,15 +10,34 @@ struct Entry {
     limit: Option<Key>,
 }
 
+/// The [`slack::limit`] of each timer that has one. Long timers have none, and pay only for reading `first`.
+struct Limits {
+    heap: Heap<()>,
+    first: u64,
+}
+
+impl Limits {
+    #[inline(never)]
+    fn insert(&mut self, limit: u64) -> Key {
+        self.first = self.first.min(limit);
+        self.heap.insert(limit, ())
+    }
+
+    #[inline(never)]
+    fn remove(&mut self, key: Key) {
+        self.heap.remove(key);
+        self.first = self.heap.earliest();
+    }
+}
+
 pub(super) struct Queue {
     deadlines: Heap<Entry>,
-    /// The [`slack::limit`] of each timer that has one.
-    limits: Heap<()>,
+    limits: Limits,
 }
 
 impl Queue {
     pub(super) fn new() -> Queue {
-        Queue { deadlines: Heap::new(), limits: Heap::new() }
+        Queue { deadlines: Heap::new(), limits: Limits { heap: Heap::new(), first: u64::MAX } }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -28,12 +47,12 @@ impl Queue {
     /// The first deadline and the first limit. Either may be `u64::MAX`.
     #[inline]
     pub(super) fn firsts(&self) -> (u64, u64) {
-        (self.deadlines.earliest(), if self.limits.len() == 0 { u64::MAX } else { self.limits.earliest() })
+        (self.deadlines.earliest(), self.limits.first)
     }
 
     #[inline]
     pub(super) fn insert(&mut self, deadline: u64, wait: u64, waker: Waker) -> Key {
-        let limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit, ()));
+        let limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit));
         self.deadlines.insert(deadline, Entry { waker, limit })
     }
 
@@ -50,7 +69,7 @@ impl Queue {
         if let Some(limit) = entry.limit.take() {
             self.limits.remove(limit);
         }
-        entry.limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit, ()));
+        entry.limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit));
         self.deadlines.reschedule(key, deadline);
     }
 
