@@ -28,7 +28,7 @@ struct Node {
 }
 
 struct Slot<T> {
-    /// None once the entry has been popped, and then the other fields mean nothing.
+    /// None once the entry has been popped, and then the other fields mean nothing until it is removed.
     value: Option<T>,
     rank: Rank,
     /// In the lane, its neighbours. In the heap, `prev` is the slot itself and `next` its position.
@@ -41,7 +41,9 @@ pub(super) struct Heap<T> {
     head: u32,
     tail: u32,
     slots: Vec<Slot<T>>,
-    vacant: Vec<u32>,
+    /// The first slot that no key names. The rest follow by `next`.
+    vacant: u32,
+    keys: u32,
     serial: u64,
     len: usize,
 }
@@ -53,7 +55,8 @@ impl<T> Heap<T> {
             head: END,
             tail: END,
             slots: Vec::new(),
-            vacant: Vec::new(),
+            vacant: END,
+            keys: 0,
             serial: 0,
             len: 0,
         }
@@ -83,16 +86,23 @@ impl<T> Heap<T> {
         deadline(self.in_lane(self.head)).min(deadline(self.nodes.first().copied()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, deadline: u64, value: T) -> Key {
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { value: None, rank: Rank { deadline, serial: 0 }, prev: END, next: END });
-            u32::try_from(self.slots.len()).expect("fewer than 2^32 timers") - 1
-        });
-        self.slots[slot as usize].value = Some(value);
+        let slot = if self.vacant == END { self.grow() } else { self.vacant };
+        let entry = &mut self.slots[slot as usize];
+        self.vacant = entry.next;
+        // A vacant slot has no value to drop.
+        std::mem::forget(entry.value.replace(value));
+        self.keys += 1;
         self.len += 1;
         self.link(slot, deadline);
         Key(slot)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.slots.push(Slot { value: None, rank: Rank { deadline: 0, serial: 0 }, prev: END, next: END });
+        u32::try_from(self.slots.len()).expect("fewer than 2^32 timers") - 1
     }
 
     /// None once the entry has been popped.
@@ -114,17 +124,25 @@ impl<T> Heap<T> {
         }
     }
 
+    /// The earliest entry and its deadline, if that is due. The key is a copy, and not for `remove`.
+    #[inline]
+    pub(super) fn due(&self, now: u64) -> Option<(Key, u64)> {
+        self.first().filter(|node| node.rank.deadline <= now).map(|node| (Key(node.slot), node.rank.deadline))
+    }
+
     /// Takes the value of the earliest entry, if that is due. Its key stays valid.
     pub(super) fn pop(&mut self, now: u64) -> Option<T> {
-        self.take(self.first().filter(|node| node.rank.deadline <= now)?.slot)
+        let (Key(slot), _) = self.due(now)?;
+        self.take(slot)
     }
 
     /// Returns the value, unless it has been popped.
     #[inline]
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
         let value = self.take(key.0);
-        self.vacant.push(key.0);
-        if self.slots.len() > KEEP && self.vacant.len() == self.slots.len() {
+        self.slots[key.0 as usize].next = std::mem::replace(&mut self.vacant, key.0);
+        self.keys -= 1;
+        if self.keys == 0 && self.slots.len() > KEEP {
             self.shrink();
         }
         value
@@ -143,7 +161,7 @@ impl<T> Heap<T> {
         Some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(&mut self, slot: u32, deadline: u64) {
         self.serial += 1;
         let rank = Rank { deadline, serial: self.serial };

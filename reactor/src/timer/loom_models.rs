@@ -65,3 +65,21 @@ fn a_timer_that_is_reset_as_it_fires_waits_for_its_new_deadline() {
     };
     race(expire, poll_and_reset, |heap, poll, _| assert_eq!((poll, heap.earliest()), (Poll::Pending, 20)));
 }
+
+#[test]
+fn a_timer_that_is_postponed_as_it_fires_is_armed_or_woken() {
+    let postpone = |timer: &mut Option<Timer>, waker: &_| {
+        let mut timer = timer.take().unwrap();
+        assert!(timer.reset(8).is_none());
+        timer.set_wait(std::time::Duration::from_secs(1));
+        let _first = timer.poll(waker);
+        drop(timer.reset(9));
+        assert!(timer.reset(20).is_none());
+        assert_eq!(timer.poll(waker), Poll::Pending);
+        (timer, waker.clone())
+    };
+    race(expire, postpone, |heap, (mut timer, waker), wakes| {
+        assert!(heap.len() == 1 || wakes == 1);
+        assert_eq!((timer.poll(&waker), heap.earliest()), (Poll::Pending, 20));
+    });
+}

@@ -1,13 +1,21 @@
 //! The armed timers of one P, in the order of their deadlines and of their limits.
 
 use super::heap::{Heap, Key};
+use super::postponed::Postponed;
 use super::slack;
+use std::sync::Arc;
 use std::task::Waker;
 
 struct Entry {
     waker: Waker,
-    /// Its key in `limits`, if it is short.
-    limit: Option<Key>,
+    extra: Option<Extra>,
+}
+
+/// What few timers have.
+enum Extra {
+    /// A short timer's key in `limits`.
+    Limit(Key),
+    Postponed(Arc<Postponed>),
 }
 
 /// The [`slack::limit`] of each timer that has one. Long timers have none, and pay only for reading `first`.
@@ -24,9 +32,11 @@ impl Limits {
     }
 
     #[inline(never)]
-    fn remove(&mut self, key: Key) {
-        self.heap.remove(key);
-        self.first = self.heap.earliest();
+    fn forget(&mut self, extra: Extra) {
+        if let Extra::Limit(key) = extra {
+            self.heap.remove(key);
+            self.first = self.heap.earliest();
+        }
     }
 }
 
@@ -50,10 +60,10 @@ impl Queue {
         (self.deadlines.earliest(), self.limits.first)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, deadline: u64, wait: u64, waker: Waker) -> Key {
-        let limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit));
-        self.deadlines.insert(deadline, Entry { waker, limit })
+        let extra = slack::limit(deadline, wait).map(|limit| Extra::Limit(self.limits.insert(limit)));
+        self.deadlines.insert(deadline, Entry { waker, extra })
     }
 
     /// None once the timer has been popped.
@@ -62,19 +72,34 @@ impl Queue {
         self.deadlines.value(key).map(|entry| &mut entry.waker)
     }
 
-    /// Gives a timer that has not been popped a new deadline.
-    #[inline]
-    pub(super) fn reschedule(&mut self, key: &Key, deadline: u64, wait: u64) {
+    /// Gives a timer that has not been popped a new deadline. Only a long one may be `postponed`.
+    pub(super) fn reschedule(
+        &mut self,
+        key: &Key,
+        deadline: u64,
+        wait: u64,
+        postponed: Option<Arc<Postponed>>,
+    ) {
         let entry = self.deadlines.value(key).expect("the timer is armed");
-        if let Some(limit) = entry.limit.take() {
-            self.limits.remove(limit);
+        if let Some(extra) = entry.extra.take() {
+            self.limits.forget(extra);
         }
-        entry.limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit));
+        entry.extra = match slack::limit(deadline, wait) {
+            Some(limit) => Some(Extra::Limit(self.limits.insert(limit))),
+            None => postponed.inspect(|postponed| postponed.file(deadline)).map(Extra::Postponed),
+        };
         self.deadlines.reschedule(key, deadline);
     }
 
     /// Takes the waker of the earliest timer, if that is due. Its key stays valid.
     pub(super) fn pop(&mut self, now: u64) -> Option<Waker> {
+        while let Some((key, filed)) = self.deadlines.due(now)
+            && let Some(Entry { extra: Some(Extra::Postponed(postponed)), .. }) = self.deadlines.value(&key)
+            && let deadline = postponed.deadline()
+            && deadline > filed
+        {
+            self.deadlines.reschedule(&key, deadline);
+        }
         self.deadlines.pop(now).map(|entry| self.disarm(entry))
     }
 
@@ -86,8 +111,8 @@ impl Queue {
 
     #[inline]
     fn disarm(&mut self, entry: Entry) -> Waker {
-        if let Some(limit) = entry.limit {
-            self.limits.remove(limit);
+        if let Some(extra) = entry.extra {
+            self.limits.forget(extra);
         }
         entry.waker
     }

@@ -1,9 +1,9 @@
-//! Slack, with the test in the place of the sleeping thread and of the clock.
+//! Slack and postponing, with the test in the place of the sleeping thread and of the clock.
 
 use super::{Timer, TimerHeap};
 use crate::{Clock, Netpoller};
-use std::sync::Arc;
-use std::task::Waker;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
 const US: u64 = 1_000;
@@ -74,4 +74,38 @@ fn a_paused_clock_has_no_slack() {
     assert!(timers.iter_mut().all(|timer| !timer.arm()));
     heap.expire(start + 100 * MS, &mut Vec::new());
     assert_eq!(heap.wake_at(), start + 101 * MS);
+}
+
+#[test]
+fn a_timer_that_is_pushed_back_fires_once_and_in_order() {
+    struct Named(u8, Arc<Mutex<Vec<u8>>>);
+    impl Wake for Named {
+        fn wake(self: Arc<Self>) {
+            self.1.lock().unwrap().push(self.0);
+        }
+    }
+    for poll_between in [false, true] {
+        let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap());
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let wakers = [0, 1].map(|name| Waker::from(Arc::new(Named(name, log.clone()))));
+        let mut timers = [100 * MS, 105 * MS].map(|deadline| Timer::new(heap.clone(), deadline));
+        for (timer, waker) in timers.iter_mut().zip(&wakers) {
+            timer.set_wait(Duration::from_millis(100));
+            assert!(timer.poll(waker).is_pending());
+        }
+        let expire = |now| {
+            let mut ready = Vec::new();
+            heap.expire(now, &mut ready);
+            ready.into_iter().for_each(Waker::wake);
+            log.lock().unwrap().clone()
+        };
+        assert!((101..=110).all(|deadline| timers[0].reset(deadline * MS).is_none()));
+        assert_eq!(heap.earliest(), 101 * MS, "only the first step went to the heap");
+        if poll_between {
+            assert_eq!(expire(102 * MS), []);
+            assert!(!timers[0].has_fired() && timers[0].poll(&wakers[0]).is_pending());
+        }
+        assert_eq!(expire(110 * MS), [1, 0]);
+        assert_eq!((timers[0].poll(&wakers[0]), heap.len()), (Poll::Ready(Ok(())), 0));
+    }
 }
