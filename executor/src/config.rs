@@ -10,13 +10,6 @@ pub const MAX_PROCS: usize = 4096;
 /// A callback of the user's.
 pub type Hook = Arc<dyn Fn() + Send + Sync>;
 
-/// Calls a hook, whose panic harms nothing else.
-pub(crate) fn call(hook: &Option<Hook>) {
-    if let Some(hook) = hook {
-        crate::g::contain(|| hook());
-    }
-}
-
 /// Which threads run the tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {

@@ -2,15 +2,31 @@
 //!
 //! # Vocabulary
 //!
-//! - A **G** is a task: a future, a goroutine, or a blocking job ([`g`]).
-//! - An **M** is a thread that runs Gs ([`m`]).
-//! - A **P** is the right to run Gs, with a run queue and a timer heap ([`p`]). The queue is a ring
-//!   of 256 slots and **runnext**, one slot that goes first.
-//! - **gopark** suspends a goroutine; **goready** makes a waiting G runnable, and is what its
-//!   `Waker` does.
-//! - **sysmon** is a thread that watches the Ps. **Hand-off** is sysmon taking a P from an M whose G
-//!   blocks or computes, and giving it to another M ([`sysmon`]).
-//! - A **lane** is where Gs that are known to be slow wait for an M without a P ([`lanes`]).
+//! - A **G** is a task: a future, a goroutine, or a blocking job.
+//! - An **M** is a thread that runs Gs.
+//! - A **P** is the right to run Gs, with a run queue and a timer heap. The queue is a ring of 256 slots and
+//!   **runnext**, one slot that goes first.
+//! - **gopark** suspends a goroutine; **goready** makes a waiting G runnable, and is what its `Waker` does.
+//! - **sysmon** is a thread that watches the Ps. **Hand-off** is sysmon taking a P from an M whose G blocks or
+//!   computes, and giving it to another M.
+//! - A **lane** is where Gs that are known to be slow wait for an M without a P.
+//!
+//! # Layers
+//!
+//! Each imports only those above it, which `tests/layers.rs` checks. A call the other way goes through a trait
+//! that the caller's layer defines.
+//!
+//! | Layer | Job | Its traits |
+//! |---|---|---|
+//! | [`task`] | The G: header, state, slab, waker, join | `Home`, `RunQueue` |
+//! | [`context`] | What running code knows: its mode and budget, its M, its runtime | `M`, `Runtime` |
+//! | [`goroutine`] | A G with a stack: gopark, the switch, `wait` | `Carrier` |
+//! | [`lanes`] | Which Gs are slow, and how many threads they should have | |
+//! | [`threads`] | Every thread of a runtime; jobs and locked goroutines | `Client` |
+//! | [`scheduler`] | What the next two have in common | `Scheduler` |
+//! | [`multi`] | Ps, stealing, the lease, sysmon | |
+//! | [`current`] | The current-thread scheduler, and `LocalSet` | |
+//! | [`runtime`] | Starting, spawning, inspecting, and the order of shutdown | |
 //!
 //! # Three protocols
 //!
@@ -18,58 +34,47 @@
 //!
 //! | Question | Answer | Type |
 //! |---|---|---|
-//! | Who may run this G? | [`g::state`] | `Runnable` |
-//! | Who may use this P? | [`lease`] | `Owner` |
-//! | Who notices new work? | [`idle`] | |
+//! | Who may run this G? | `task/state.rs` | `Runnable` |
+//! | Who may use this P? | `multi/lease.rs` | `Owner` |
+//! | Who notices new work? | `multi/idle.rs` | |
 //!
 //! # Lock order
 //!
-//! No lock is held while user code runs. The idle lists and an M's mailbox are taken under the roll of
-//! threads, and an M's lease, its probe and a lane under that M's post. No other is taken under another.
+//! No lock is held while user code runs. An M's lease, its probe and a lane are taken under that M's post in a
+//! lane. No other lock is taken under another.
 #![allow(rustdoc::private_intra_doc_links)]
 
-mod caps;
 mod config;
-mod coop;
-mod current_thread;
-mod g;
-mod global;
-mod idle;
-pub mod inspect;
-mod jobs;
+mod context;
+mod current;
+mod goroutine;
 mod lanes;
-mod lease;
-mod local;
-#[cfg(all(gmp_loom, test))]
-mod loom_models;
-mod m;
-mod os;
-mod p;
-mod pinned;
-mod rand;
-mod ring;
-mod sched;
+mod multi;
+mod runtime;
+mod scheduler;
 mod shim;
-mod shutdown;
-mod spawn;
-mod sysmon;
+mod task;
 mod threads;
 mod units;
-mod wait;
 
 pub use config::{Config, Flavor, Hook, MAX_PROCS};
-pub use coop::{
-    Charge, WaitReason, has_budget, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
+pub use context::{
+    Charge, Entered, PMetrics, Unavailable, WaitReason, current_netpoller, current_p, current_timer_heap,
+    fastrand, has_budget, in_async, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
 };
-pub use g::join::Join;
-pub use g::routine::GoOptions;
-pub use g::{Failure, GRef, Site};
+pub use current::{LocalSet, LocalSetEntered};
 pub use gmp_stackful::{force_portable, thread_local_blocks};
-pub use local::{Entered, current_id, current_p, in_async};
-pub use p::PMetrics;
-pub use pinned::{Pinned, PinnedEntered};
-pub use rand::fastrand;
-pub use sched::{Sched, Unavailable, current_netpoller, current_timer_heap};
-pub use shutdown::{Patience, Straggler};
-pub use spawn::{go, spawn, spawn_blocking};
-pub use wait::{blocking, gosched, may_block_in_place, wait};
+pub use goroutine::{GoOptions, blocking, gosched, may_block_in_place, wait};
+pub use runtime::{Patience, Sched, Straggler, go, spawn, spawn_blocking};
+pub use task::{Failure, GRef, Join, Site, current_id};
+
+/// Views of a running scheduler, for debugging. Nothing here stops the world or polls a G, so a view is a blend
+/// of the moments that it took to make.
+pub mod inspect {
+    pub use crate::context::{Event, Happening, Track};
+    pub use crate::lanes::{Held, Restraint};
+    pub use crate::runtime::{GView, Run, Status, all_gs, gs_with_stacks};
+    pub use crate::scheduler::{MView, PView, SchedView};
+    pub use crate::task::Kind;
+    pub use gmp_sys::probe::{Activity, Probe};
+}

@@ -41,7 +41,7 @@ impl std::panic::UnwindSafe for Observer {}
 impl std::panic::RefUnwindSafe for Observer {}
 
 impl Observer {
-    pub(crate) fn start(sched: &Arc<Sched>, requests: &Requests) -> io::Result<Observer> {
+    pub(crate) fn start(sched: &Sched, requests: &Requests) -> io::Result<Observer> {
         let debug = settings::debug();
         if debug.sigquit {
             dump_on_sigquit()?;

@@ -7,14 +7,13 @@ use gmp_executor::{Entered, Flavor, Sched};
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
 use std::{error, fmt};
 
 /// Starts tasks on a runtime from anywhere. It does not keep the runtime from shutting down; tasks
 /// started after that are cancelled at once.
 #[derive(Clone)]
 pub struct Handle {
-    pub(crate) sched: Arc<Sched>,
+    pub(crate) sched: Sched,
 }
 
 impl UnwindSafe for Handle {}

@@ -1,6 +1,6 @@
 //! How many Ps and threads a runtime gets.
 
-use super::{Handle, RuntimeFlavor, cgroup, rlimit, settings};
+use super::{Handle, cgroup, rlimit, settings};
 use gmp_executor::MAX_PROCS;
 use std::io;
 
@@ -77,13 +77,5 @@ pub fn max_procs() -> usize {
 #[track_caller]
 pub fn set_max_procs(procs: usize) -> usize {
     assert!((1..=MAX_PROCS).contains(&procs), "`set_max_procs` takes 1 to {MAX_PROCS}, not {procs}");
-    let handle = Handle::current();
-    if handle.runtime_flavor() == RuntimeFlavor::MultiThread {
-        return handle.sched.set_procs(procs);
-    }
-    assert!(
-        procs == 1,
-        "a current-thread runtime has exactly one P: build a multi-thread one to have {procs}"
-    );
-    1
+    Handle::current().sched.set_procs(procs)
 }

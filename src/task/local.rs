@@ -2,7 +2,7 @@
 
 use super::JoinHandle;
 use crate::runtime::{Id, Runtime};
-use gmp_executor::{Flavor, Pinned, PinnedEntered, Sched};
+use gmp_executor::{Flavor, LocalSetEntered, Sched};
 use std::fmt;
 use std::future::poll_fn;
 use std::panic::Location;
@@ -22,7 +22,7 @@ use std::task::{Context, Poll};
 /// # }
 /// ```
 #[derive(Default)]
-pub struct LocalSet(Pinned);
+pub struct LocalSet(gmp_executor::LocalSet);
 
 /// Starts a future that need not be `Send` in the current [`LocalSet`], or else on the current
 /// [`LocalRuntime`](crate::runtime::LocalRuntime).
@@ -35,7 +35,7 @@ where
     F: Future + 'static,
     F::Output: 'static,
 {
-    let future = match Pinned::spawn_on_current(future, Location::caller()) {
+    let future = match gmp_executor::LocalSet::spawn_on_current(future, Location::caller()) {
         Ok(join) => return JoinHandle::started(Some(join)),
         Err(future) => future,
     };
@@ -113,7 +113,7 @@ impl fmt::Debug for LocalSet {
 /// From [`LocalSet::enter`].
 #[must_use = "the set is current only until this is dropped"]
 pub struct LocalEnterGuard {
-    _entered: PinnedEntered,
+    _entered: LocalSetEntered,
 }
 
 impl fmt::Debug for LocalEnterGuard {

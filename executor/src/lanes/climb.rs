@@ -1,7 +1,7 @@
 //! Finds by trial how many threads a convoy can use: twice as many must finish clearly more runs in a
 //! second, and half as many hardly fewer. Pure, like the governor.
 
-use super::governor::Look;
+use super::look::Look;
 use crate::units::MILLISECOND;
 
 /// A rate is measured over at least this long, and this many runs, and two for each thread.

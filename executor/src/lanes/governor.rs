@@ -10,8 +10,9 @@
 //! A job has asked for a thread, so jobs are held back only while they all compute and end soon.
 
 use super::climb::Climb;
-use crate::os::probe::Need;
+use super::look::Look;
 use crate::units::{MICROSECOND, MILLISECOND};
+use gmp_sys::probe::Need;
 
 /// Why a lane has Gs waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,25 +23,6 @@ pub enum Restraint {
     Convoy,
     /// It may have more threads, but the cap or the system refuses them.
     Cap,
-}
-
-/// What has become of a lane since the last look.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Look<'a> {
-    pub(crate) elapsed: u64,
-    pub(crate) queued: usize,
-    pub(crate) running: usize,
-    /// Those of `running` that have lasted far longer than the runs that finished.
-    pub(crate) stuck: usize,
-    pub(crate) finished: usize,
-    /// Those of `finished` that blocked.
-    pub(crate) blocked: usize,
-    /// What `finished` used.
-    pub(crate) cpu: u64,
-    /// Of a few of its threads, picked at random.
-    pub(crate) needs: &'a [Need],
-    /// Threads leave the CPU as soon as they get it, as in a loop of `sched_yield`.
-    pub(crate) yielding: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

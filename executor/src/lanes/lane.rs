@@ -1,23 +1,38 @@
 //! One lane: its queue, the Ms that serve it, and its record.
 
-use super::governor::{Governor, Look, Restraint};
+use super::governor::{Governor, Restraint};
+use super::limits::Limits;
+use super::look::Look;
 use super::verdict::{Measure, Suspicion};
-use super::{Held, Lanes};
-use crate::g::{Origin, Runnable, Site};
-use crate::os::probe::{Need, Probe};
-use crate::rand::fastrand;
+use crate::context::{MStatus, fastrand};
 use crate::shim::{Mutex, lock};
-use crate::units::MILLISECOND;
+use crate::task::{Origin, Runnable, Site};
+use crate::units::{MICROSECOND, MILLISECOND};
+use gmp_sys::probe::{Need, Probe};
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI8, Ordering::Relaxed};
 
 /// How many of a lane's threads sysmon asks about in one look.
 const SAMPLE: usize = 8;
 
+/// A lane whose Gs are being kept waiting.
+#[derive(Clone, Copy, Debug)]
+pub struct Held {
+    /// Where they were spawned.
+    pub site: Site,
+    /// Why they get no more threads.
+    pub restraint: Restraint,
+    /// How many wait.
+    pub waiting: usize,
+    /// How many run.
+    pub threads: usize,
+}
+
 pub(crate) struct Lane {
-    pub(super) origin: Origin,
+    origin: Origin,
     site: Site,
-    pub(crate) jobs: bool,
+    limits: Arc<Limits>,
     /// Of first runs, and of later ones.
     suspicion: [AtomicI8; 2],
     /// A copy of the governor's opinion.
@@ -40,9 +55,15 @@ struct State {
 /// An M that runs one of the lane's Gs.
 #[derive(Clone, Copy)]
 pub(crate) struct Runner {
-    pub(crate) m: u64,
-    pub(crate) probe: Option<Probe>,
-    pub(crate) since: u64,
+    m: u64,
+    probe: Option<Probe>,
+    since: u64,
+}
+
+impl Runner {
+    pub(crate) fn new(m: &MStatus, since: u64) -> Runner {
+        Runner { m: m.id(), probe: m.probe(), since }
+    }
 }
 
 /// The runs that have finished since sysmon last looked.
@@ -65,7 +86,8 @@ pub(crate) struct Calls {
 }
 
 impl Lane {
-    pub(super) fn new(origin: Origin, site: Site, jobs: bool) -> Lane {
+    pub(super) fn new(origin: Origin, site: Site, limits: Arc<Limits>) -> Arc<Lane> {
+        let jobs = limits.are_for_jobs();
         let first = if jobs { Suspicion::PRESUMED } else { Suspicion::default() };
         let state = State {
             queue: VecDeque::new(),
@@ -76,7 +98,22 @@ impl Lane {
             watched: false,
         };
         let suspicion = [first.0.into(), Suspicion::default().0.into()];
-        Lane { origin, site, jobs, suspicion, convoy: false.into(), state: Mutex::new(state) }
+        Arc::new(Lane { origin, site, limits, suspicion, convoy: false.into(), state: Mutex::new(state) })
+    }
+
+    #[inline]
+    pub(super) fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub(crate) fn is_for_jobs(&self) -> bool {
+        self.limits.are_for_jobs()
+    }
+
+    /// From when it asks for sysmon to when that should look. Its threads need a moment to get to where they
+    /// block. Jobs are not kept waiting before that look, so for them it need not hurry.
+    pub(crate) fn first_look(&self) -> u64 {
+        if self.is_for_jobs() { 4 * MILLISECOND } else { 50 * MICROSECOND }
     }
 
     #[inline]
@@ -102,7 +139,12 @@ impl Lane {
 
     /// Whether a first run that is short would teach it nothing.
     pub(crate) fn is_above_suspicion(&self) -> bool {
-        !self.jobs && self.suspicion(true) == Suspicion::NONE
+        self.suspicion(true) == Suspicion::NONE
+    }
+
+    /// Whether its first runs have lately been slow more often than chance would explain.
+    pub(crate) fn is_suspect(&self) -> bool {
+        self.suspicion(true).0 > 0
     }
 
     /// Learns from the run of a task that was not known to be slow.
@@ -125,28 +167,29 @@ impl Lane {
     }
 
     /// Gives `g` back if the lanes have closed, or this one has no M and may have none.
-    pub(crate) fn push(&self, lanes: &Lanes, g: Runnable) -> Result<Calls, Runnable> {
+    pub(crate) fn push(&self, g: Runnable) -> Result<Calls, Runnable> {
         let state = &mut *lock(&self.state);
-        if !self.jobs && (lanes.is_closed() || state.threads() == 0 && !lanes.has_room(0)) {
+        if !self.is_for_jobs()
+            && (self.limits.is_closed() || state.threads() == 0 && !self.limits.have_room(0))
+        {
             return Err(g);
         }
         state.enqueue(g);
-        Ok(self.calls(lanes, state))
+        Ok(self.calls(state))
     }
 
     /// Counts an M whose G has lost its P.
-    pub(crate) fn adopt(&self, lanes: &Lanes, runner: Runner) -> Calls {
+    pub(crate) fn adopt(&self, runner: Runner) -> Calls {
         let state = &mut *lock(&self.state);
         state.runners.insert(runner.m, runner);
-        self.count(lanes, 1);
-        self.calls(lanes, state)
+        self.limits.count_threads(1);
+        self.calls(state)
     }
 
     /// The next G for an M that has been summoned, or has `ended` a run. `again` is the G of that run, if it is
     /// to go on. With None, the M is no longer the lane's.
     pub(crate) fn next(
         &self,
-        lanes: &Lanes,
         runner: Runner,
         ended: Option<Measure>,
         again: Option<Runnable>,
@@ -159,39 +202,47 @@ impl Lane {
         again.into_iter().for_each(|g| state.enqueue(g));
         state.runners.remove(&runner.m);
         let others = state.runners.len();
-        let stays = others < state.governor.width(lanes.size(self.jobs))
-            && (self.jobs || others == 0 || !lanes.is_overdrawn());
+        let stays = others < self.width(state) && (others == 0 || !self.limits.are_overdrawn());
         let g = if stays { state.queue.pop_front() } else { None };
         match g {
             Some(_) => drop(state.runners.insert(runner.m, runner)),
-            None => self.count(lanes, -1),
+            None => self.limits.count_threads(-1),
         }
         if state.queue.is_empty() && state.queue.capacity() > 1024 {
             state.queue = VecDeque::new();
         }
-        (g, self.calls(lanes, state))
+        (g, self.calls(state))
     }
 
     /// For an M that will run no more of the lane's Gs, or none for a long time.
-    pub(crate) fn leave(&self, lanes: &Lanes, m: u64) -> Calls {
+    pub(crate) fn leave(&self, m: u64) -> Calls {
         let state = &mut *lock(&self.state);
         state.runners.remove(&m).expect("it was the lane's");
-        self.count(lanes, -1);
-        self.calls(lanes, state)
+        self.limits.count_threads(-1);
+        self.calls(state)
     }
 
-    /// For an M that was summoned and cannot come. Returns the Gs that would wait for ever.
-    pub(crate) fn give_up(&self, lanes: &Lanes) -> Vec<Runnable> {
+    /// For an M that was summoned and cannot come. Returns whether sysmon is to be told, so that it tries again.
+    #[must_use]
+    pub(crate) fn cancel_summons(&self) -> bool {
         let state = &mut *lock(&self.state);
         state.summoned -= 1;
-        self.count(lanes, -1);
-        if state.threads() == 0 { state.queue.drain(..).collect() } else { Vec::new() }
+        self.limits.count_threads(-1);
+        !std::mem::replace(&mut state.watched, true)
     }
 
-    pub(super) fn ungovern(&self, lanes: &Lanes) -> Calls {
+    /// Takes its Gs if no M is there or on its way for them.
+    pub(crate) fn take_stranded(&self) -> VecDeque<Runnable> {
         let state = &mut *lock(&self.state);
-        state.governor.rest();
-        self.calls(lanes, state)
+        if state.threads() == 0 { std::mem::take(&mut state.queue) } else { VecDeque::new() }
+    }
+
+    pub(crate) fn has_runners(&self) -> bool {
+        !lock(&self.state).runners.is_empty()
+    }
+
+    pub(super) fn reconsider(&self) -> Calls {
+        self.calls(&mut lock(&self.state))
     }
 
     pub(super) fn take_queue(&self) -> VecDeque<Runnable> {
@@ -202,23 +253,21 @@ impl Lane {
         lock(&self.state).queue.len()
     }
 
-    fn count(&self, lanes: &Lanes, change: isize) {
-        if !self.jobs {
-            lanes.count_threads(change);
-        }
+    fn width(&self, state: &State) -> usize {
+        if self.limits.is_closed() { usize::MAX } else { state.governor.width(self.limits.size()) }
     }
 
     /// Only a few Ms are on their way at a time, and each that arrives calls the next. So no P spends long on
     /// starting threads, and none is woken for a G that an M which is here gets to first.
-    fn calls(&self, lanes: &Lanes, state: &mut State) -> Calls {
-        let size = lanes.size(self.jobs);
-        let (width, mut ms) = (state.governor.width(size), 0);
+    fn calls(&self, state: &mut State) -> Calls {
+        let size = self.limits.size();
+        let (width, mut ms) = (self.width(state), 0);
         while state.summoned < state.queue.len().min(size.cpus.max(2))
             && state.threads() < width
-            && (self.jobs || lanes.has_room(state.threads()))
+            && self.limits.have_room(state.threads())
         {
             state.summoned += 1;
-            self.count(lanes, 1);
+            self.limits.count_threads(1);
             ms += 1;
         }
         let sysmon =
@@ -230,10 +279,15 @@ impl Lane {
     }
 
     /// A few of the threads that run its Gs, at random.
-    pub(crate) fn sample(&self) -> Vec<Runner> {
+    pub(crate) fn sample(&self) -> Vec<Option<Probe>> {
         let runners = &lock(&self.state).runners;
         let stride = runners.len().div_ceil(SAMPLE).max(1);
-        runners.values().skip(fastrand(stride as u32) as usize).step_by(stride).copied().collect()
+        runners
+            .values()
+            .skip(fastrand(stride as u32) as usize)
+            .step_by(stride)
+            .map(|runner| runner.probe)
+            .collect()
     }
 
     /// Whether Gs wait, and none has finished since the last look.
@@ -245,12 +299,11 @@ impl Lane {
     /// Sysmon's look, `elapsed` after its last. Returns how soon the next is due, if one is.
     pub(crate) fn govern(
         &self,
-        lanes: &Lanes,
         (now, elapsed): (u64, u64),
         needs: &[Need],
         yielding: bool,
     ) -> (Option<u64>, Calls) {
-        let (state, size) = (&mut *lock(&self.state), lanes.size(self.jobs));
+        let (state, size) = (&mut *lock(&self.state), self.limits.size());
         let Tally { finished, blocked, wall, cpu } = std::mem::take(&mut state.tally);
         let (queued, running) = (state.queue.len(), state.runners.len());
         if queued == 0 && (running <= size.base || finished == 0 && elapsed >= 10 * MILLISECOND) {
@@ -263,15 +316,15 @@ impl Lane {
         let look = Look { elapsed, queued, running, stuck, finished, blocked, cpu, needs, yielding };
         let interval = state.governor.look(&look, size);
         self.convoy.store(state.governor.is_convoy(), Relaxed);
-        (Some(interval), self.calls(lanes, state))
+        (Some(interval), self.calls(state))
     }
 
     /// None unless Gs wait for a thread that is not to come.
-    pub(crate) fn held(&self, lanes: &Lanes) -> Option<Held> {
-        let state = lock(&self.state);
-        let restraint = if state.threads() >= state.governor.width(lanes.size(self.jobs)) {
+    pub(crate) fn held(&self) -> Option<Held> {
+        let state = &*lock(&self.state);
+        let restraint = if state.threads() >= self.width(state) {
             state.governor.restraint()
-        } else if !self.jobs && !lanes.has_room(state.threads()) {
+        } else if !self.limits.have_room(state.threads()) {
             Restraint::Cap
         } else {
             return None;

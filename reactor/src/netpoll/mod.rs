@@ -11,13 +11,15 @@ mod readiness;
 mod registration;
 mod sleep;
 mod table;
-mod timerfd;
 
 #[cfg(all(test, gmp_loom))]
 mod loom_models;
 #[cfg(all(test, not(gmp_loom)))]
 mod tests;
 
+use gmp_sys::timerfd::TimerFd;
+use mio::unix::SourceFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::task::Waker;
 use std::time::Duration;
@@ -28,7 +30,6 @@ pub use self::readiness::{Snapshot, flag};
 pub use self::registration::{Registration, Waiter};
 use self::sleep::{NEVER, Sleep};
 use self::table::{OWN_TOKEN, Table};
-use self::timerfd::TimerFd;
 use crate::nanotime;
 use crate::shim::Mutex;
 
@@ -65,7 +66,15 @@ impl Netpoller {
         let poll = mio::Poll::new()?;
         let registry = poll.registry().try_clone()?;
         let bell = mio::Waker::new(&registry, OWN_TOKEN)?;
-        let timer = if portable { None } else { TimerFd::new(&registry, OWN_TOKEN)? };
+        let timer = if portable { None } else { TimerFd::new()? };
+        if let Some(timer) = &timer {
+            // It is never read: setting it resets its count.
+            registry.register(
+                &mut SourceFd(&timer.as_fd().as_raw_fd()),
+                OWN_TOKEN,
+                mio::Interest::READABLE,
+            )?;
+        }
         // The kernel refuses an empty buffer and a huge one. What does not fit comes with the next poll.
         let events = mio::Events::with_capacity(max_events.clamp(1, 1 << 20));
         Ok(Arc::new(Self {
@@ -146,7 +155,7 @@ impl Netpoller {
         }
         self.with_handles(|handles| match &handles.timer {
             Some(timer) if now < deadline => {
-                timer.set(deadline - now);
+                timer.set(Some(deadline - now));
                 *alarm = deadline;
             }
             _ => handles.ring(),

@@ -1,0 +1,206 @@
+//! What every runtime has, whichever scheduler it uses.
+
+use super::metrics::PMetrics;
+use super::table::Table;
+use super::trace::{Event, Happening, Recorder, Track};
+use crate::config::{Config, Flavor, MAX_PROCS};
+use crate::task::{Home, Runnable, Slab};
+use gmp_reactor::{Clock, Netpoller, TimerHeap, nanotime};
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::Waker;
+
+/// The unit of `Core::coarse_now`, in nanoseconds. 32 bits of these last 497 days.
+pub(crate) const COARSE_TICK: u64 = 10_000_000;
+
+/// A runtime, as its Gs see it.
+pub(crate) trait Runtime: Home + Any {
+    fn core(&self) -> &Arc<Core>;
+
+    /// Takes a new blocking job.
+    fn submit_job(&self, g: Runnable);
+}
+
+/// What shutdown needs to hear while it is under way.
+pub(crate) trait Closing: Send + Sync {
+    /// A thread is about to block on a future, and nobody polls any more.
+    fn thread_blocks(&self);
+
+    /// A thread has run its last G. It may still call wakers.
+    fn thread_stops(&self);
+
+    fn thread_ended(&self);
+}
+
+/// The part of a P that is no scheduler's own.
+pub(crate) struct PInfo {
+    timers: Arc<TimerHeap>,
+    metrics: PMetrics,
+}
+
+impl PInfo {
+    pub(crate) fn new(timers: Arc<TimerHeap>) -> Arc<PInfo> {
+        Arc::new(PInfo { timers, metrics: PMetrics::new() })
+    }
+
+    #[inline]
+    pub(crate) fn timers(&self) -> &Arc<TimerHeap> {
+        &self.timers
+    }
+
+    #[inline]
+    pub(crate) fn metrics(&self) -> &PMetrics {
+        &self.metrics
+    }
+}
+
+pub(crate) struct Core {
+    config: Config,
+    runtime: Weak<dyn Runtime>,
+    slab: Arc<Slab>,
+    poller: Arc<Netpoller>,
+    clock: Arc<Clock>,
+    /// Every P that the runtime has ever had.
+    ps: Table<Arc<PInfo>>,
+    coarse_now: AtomicU32,
+    has_goroutines: AtomicBool,
+    closing: OnceLock<Weak<dyn Closing>>,
+    recorder: Recorder,
+}
+
+impl Core {
+    pub(crate) fn new(config: Config, poller: Arc<Netpoller>, runtime: Weak<impl Runtime>) -> Arc<Core> {
+        let threaded = config.flavor == Flavor::MultiThread;
+        Arc::new(Core {
+            slab: Slab::new(runtime.clone()),
+            runtime,
+            poller,
+            clock: Clock::new(!threaded, config.start_paused),
+            ps: Table::with_capacity(if threaded { MAX_PROCS } else { 1 }),
+            coarse_now: ((nanotime() / COARSE_TICK) as u32).into(),
+            has_goroutines: false.into(),
+            closing: OnceLock::new(),
+            recorder: Recorder::default(),
+            config,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// For a caller that is inside the runtime, or has borrowed this from it.
+    pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {
+        self.runtime.upgrade().expect("a runtime that is in use is alive")
+    }
+
+    #[inline]
+    pub(crate) fn slab(&self) -> &Arc<Slab> {
+        &self.slab
+    }
+
+    #[inline]
+    pub(crate) fn poller(&self) -> &Arc<Netpoller> {
+        &self.poller
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    #[inline]
+    pub(crate) fn ps(&self) -> &Table<Arc<PInfo>> {
+        &self.ps
+    }
+
+    /// For one thread at a time.
+    pub(crate) fn add_p(&self) -> Arc<PInfo> {
+        let p = PInfo::new(TimerHeap::new(self.clock.clone(), self.poller.clone()));
+        self.ps.push(p.clone());
+        p
+    }
+
+    /// When to wake for the timers of any P, on the runtime's clock.
+    pub(crate) fn next_timer(&self) -> u64 {
+        self.ps.iter().map(|p| p.timers.wake_at()).min().unwrap_or(u64::MAX)
+    }
+
+    /// Collects the due timers of every `step`th P from `first` on. Reads the clock only if they have any timer.
+    pub(crate) fn expire_timers(&self, first: usize, step: usize, ready: &mut Vec<Waker>) {
+        let mut time = None;
+        let ps = (first..self.ps.len()).step_by(step).filter_map(|id| self.ps.get(id));
+        for p in ps.filter(|p| p.timers.earliest() != u64::MAX) {
+            let now = *time.get_or_insert_with(|| self.clock.now());
+            if p.timers.earliest() <= now {
+                p.timers.expire(now, ready);
+            }
+        }
+    }
+
+    /// Lets a paused clock see that something has stopped which it was waiting for.
+    pub(crate) fn may_advance_clock(&self) {
+        if self.clock.is_paused() {
+            self.poller.interrupt();
+        }
+    }
+
+    /// The time, without the cost of reading a clock. It is kept fresh while any G runs.
+    #[inline]
+    pub(crate) fn coarse_now(&self) -> u32 {
+        self.coarse_now.load(Relaxed)
+    }
+
+    pub(crate) fn set_coarse_now(&self, now: u64) {
+        let now = (now / COARSE_TICK) as u32;
+        if self.coarse_now() != now {
+            self.coarse_now.store(now, Relaxed);
+        }
+    }
+
+    pub(crate) fn has_goroutines(&self) -> bool {
+        self.has_goroutines.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn note_goroutines(&self) {
+        if !self.has_goroutines() {
+            self.has_goroutines.store(true, Relaxed);
+        }
+    }
+
+    /// Whether shutdown has begun, so that new Gs are refused.
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closing.get().is_some()
+    }
+
+    /// Returns `false` if it was closed already.
+    pub(crate) fn close(&self, closing: Weak<dyn Closing>) -> bool {
+        self.closing.set(closing).is_ok()
+    }
+
+    /// None before shutdown, and once that has no more to do.
+    pub(crate) fn closing(&self) -> Option<Arc<dyn Closing>> {
+        self.closing.get()?.upgrade()
+    }
+
+    pub(crate) fn take_trace(&self) -> (Vec<Event>, u64) {
+        self.recorder.take()
+    }
+
+    pub(super) fn record(&self, event: Event) {
+        self.recorder.record(event);
+    }
+
+    /// Records something that takes no time.
+    #[inline]
+    pub(crate) fn trace(&self, p: usize, what: impl FnOnce() -> Happening) {
+        if self.config.trace {
+            let now = nanotime();
+            self.record(Event { track: Track::P(p), start: now, end: now, what: what() });
+        }
+    }
+}

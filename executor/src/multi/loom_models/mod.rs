@@ -1,0 +1,4 @@
+//! Models that run this scheduler's own code under loom.
+
+mod idle;
+mod queue;

@@ -1,0 +1,141 @@
+//! Telling slow Gs from quick ones: which runs an M times, and what it concludes from them.
+//!
+//! A quick G among quick Gs is never timed. A run is timed if its G is a job, is in a lane, lingers, or is new
+//! and from a suspect origin. So is every run of a P that is under *audit*, because its runs have lately
+//! been long on average or sysmon has had to take it.
+
+use super::MultiM;
+use crate::lanes::{Measure, SHORT, Stopwatch};
+use crate::multi::p::Owner;
+use crate::task::{GRef, Habit, Kind, Origin, Runnable, Site};
+use crate::units::MICROSECOND;
+use gmp_reactor::nanotime;
+use gmp_sys::thread::ThreadState;
+
+/// A G that runs on for this long after a wake lingers: an idle P would have started the other G sooner.
+const LINGER: u64 = 25 * MICROSECOND;
+/// A P whose runs are timed looks at its timers and the netpoller this often, however few runs that is.
+const LOOK_UP_EVERY: u64 = 250 * MICROSECOND;
+
+/// A run that is being timed.
+pub(super) struct Timed {
+    /// None for a job, which has no next run.
+    g: Option<GRef>,
+    origin: Origin,
+    site: Site,
+    /// As it was before the run.
+    habit: Habit,
+    /// None if sysmon took the P before anybody thought of timing it.
+    stopwatch: Option<Stopwatch>,
+}
+
+impl Timed {
+    fn new(g: &Runnable, stopwatch: Option<Stopwatch>) -> Timed {
+        let header = g.header();
+        let held = (header.kind() != Kind::Job).then(|| g.reference());
+        Timed { g: held, origin: header.origin(), site: header.site(), habit: header.habit(), stopwatch }
+    }
+}
+
+impl MultiM {
+    /// Returns `g` if it is to run on `p`, and otherwise sends it to its lane.
+    #[inline(always)]
+    pub(super) fn screen(&self, p: &mut Owner, g: Runnable) -> Option<Runnable> {
+        let (header, audited) = (g.header(), p.audit().is_on());
+        let plain = match header.habit() {
+            Habit::QUICK => true,
+            Habit::NEW => header.kind() != Kind::Job && !self.sched.lanes().may_have(header.origin()),
+            _ => false,
+        };
+        if plain && !audited { Some(g) } else { self.screen_closely(p, g) }
+    }
+
+    #[inline(never)]
+    fn screen_closely(&self, p: &mut Owner, g: Runnable) -> Option<Runnable> {
+        self.stop_spinning();
+        let audited = p.audit().count_run();
+        let g = self.sched.divert(g, audited)?;
+        let (header, new) = (g.header(), g.header().habit() == Habit::NEW);
+        if header.kind() == Kind::Job {
+            self.time(&g, false);
+        } else if audited || !new {
+            self.time(&g, p.audit().is_thorough());
+        } else if let Some(lane) =
+            self.sched.lanes().find(header.origin()).filter(|lane| !lane.is_above_suspicion())
+        {
+            self.time(&g, lane.is_suspect());
+        }
+        Some(g)
+    }
+
+    /// Times the run of `g` that is about to start.
+    pub(super) fn time(&self, g: &Runnable, thorough: bool) {
+        self.timed.set(Some(Timed::new(g, Some(Stopwatch::start(thorough)))));
+        self.first_wake.set(None);
+        self.lingers.set(g.header().habit().lingers());
+        self.watchful.set(true);
+    }
+
+    /// Keeps hold of `g` until the end of its run, if that is not timed anyway.
+    #[cold]
+    pub(super) fn hold(&self, g: &Runnable) {
+        self.timed.set(self.timed.take().or_else(|| Some(Timed::new(g, None))));
+        self.watchful.set(true);
+    }
+
+    /// The running G has woken another.
+    pub(super) fn note_wake(&self) {
+        if self.first_wake.get().is_none() {
+            self.first_wake.set(Some(nanotime()));
+        }
+    }
+
+    /// At the end of a run, which has kept `p` or not.
+    pub(super) fn conclude(&self, mut p: Option<&mut Owner>, yielded: bool) {
+        self.lingers.set(false);
+        let (Some(timed), first_wake) = (self.timed.take(), self.first_wake.take()) else { return };
+        let caught_at =
+            if p.is_none() { self.handle.with_post(|post| post.as_ref()?.caught_at) } else { None };
+        let Some(stopwatch) = timed.stopwatch.or(caught_at.map(Stopwatch::started_at)) else { return };
+        let now = nanotime();
+        let run = Measure { slice: yielded && first_wake.is_none(), ..stopwatch.stop(now) };
+        if p.as_mut().is_some_and(|p| now >= p.audit().round_began() + LOOK_UP_EVERY) {
+            self.end_round();
+        }
+        let Some(g) = timed.g else { return self.conclude_job(timed.origin, timed.site, run.wall) };
+        self.last_run.set(run);
+
+        let lanes = self.sched.lanes();
+        let lane = lanes.find(timed.origin);
+        let convoy = p.is_none() && lane.is_some_and(|lane| lane.is_convoy());
+        let slow = run.is_slow(convoy || caught_at.is_some());
+        if let Some(p) = p.filter(|_| run.wall >= SHORT) {
+            p.saw_long_run(slow);
+        }
+        // Sysmon has told the lane of its own catch, and a long run that was not measured in full says nothing.
+        let telling = caught_at.is_none() && (run.wall < SHORT || stopwatch.is_thorough());
+        let lane = if slow { Some(lanes.of(timed.origin, timed.site)) } else { lane };
+        if let Some(lane) = lane.filter(|_| telling && !timed.habit.is_slow()) {
+            lane.learn(timed.habit == Habit::NEW, slow);
+        }
+        let habit = match (slow, convoy && !timed.habit.is_slow()) {
+            (true, _) => timed.habit.after_slow_run(),
+            // It came on suspicion, and one short run in a convoy does not clear it.
+            (false, true) => timed.habit.after_slow_run().after_short_run(true),
+            (false, false) => timed.habit.after_short_run(convoy),
+        };
+        let lingered = first_wake.map(|wake| now >= wake + LINGER);
+        g.header().set_habit(habit.lingering(lingered.unwrap_or(habit.lingers() && run.wall >= LINGER)));
+    }
+
+    /// For a job that has run here because others of its origin were quick, and left their threads as they were.
+    fn conclude_job(&self, origin: Origin, site: Site, wall: u64) {
+        let lane = self.sched.lanes_of(Kind::Job).of(origin, site);
+        lane.learn_from_job(wall);
+        if wall >= SHORT && ThreadState::of_this_thread() != self.started_as {
+            lane.distrust();
+            self.spoiled.set(true);
+            self.end_round();
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Go's findRunnable: where an M with a P gets its next G.
+
+use super::MultiM;
+use crate::context::{Happening, Locals, fastrand, jitter};
+use crate::goroutine::execute;
+use crate::multi::p::Owner;
+use crate::task::{Kind, Runnable, contain, wake_in_hand};
+use gmp_reactor::nanotime;
+
+/// How many Gs in a row may come from runnext while the ring waits.
+const CHAIN: u8 = 16;
+/// How often a spinning M visits every other P.
+const STEAL_PASSES: u32 = 4;
+
+enum Found {
+    Work(Owner, Runnable),
+    Nothing(Owner),
+}
+
+impl MultiM {
+    /// Runs Gs until there are none. Returns the P, with an empty queue, unless sysmon has taken it.
+    pub(super) fn schedule(&self, locals: &Locals, mut p: Owner) -> Option<Owner> {
+        let mut next = None;
+        loop {
+            let (held, g) = match next.or_else(|| self.next_local(&mut p)) {
+                Some(g) => (p, g),
+                None => match self.find(p)? {
+                    Found::Work(mut held, g) => match self.screen(&mut held, g) {
+                        Some(g) => (held, g),
+                        None => {
+                            (p, next) = (held, None);
+                            continue;
+                        }
+                    },
+                    Found::Nothing(p) => return Some(p),
+                },
+            };
+            self.stop_spinning();
+            let after;
+            (after, next) = execute(self, locals, Some(held), g);
+            p = after?;
+        }
+    }
+
+    /// Comes before any user code: nobody may count on a spinner that is held up there.
+    #[inline]
+    pub(super) fn stop_spinning(&self) {
+        if self.handle.is_spinning() {
+            self.handle.set_spinning(false);
+            self.sched.idle().stop_spinning();
+            // Producers have skipped their wakes for our sake, so pass the search on if there is more.
+            self.sched.wakep_if_work();
+        }
+    }
+
+    /// The fast path: the P's own queue, unless it is time to look up from that.
+    #[inline]
+    pub(super) fn next_local(&self, p: &mut Owner) -> Option<Runnable> {
+        if self.ticks.get() == 0 || self.base.status().is_nudged() {
+            return None;
+        }
+        self.ticks.set(self.ticks.get() - 1);
+        self.pop(p).and_then(|g| self.screen(p, g))
+    }
+
+    #[inline]
+    fn pop(&self, p: &mut Owner) -> Option<Runnable> {
+        if let Some(g) = p.swap_runnext(None) {
+            if self.chain.get() > 0 {
+                self.chain.set(self.chain.get() - 1);
+                return Some(g);
+            }
+            if !p.has_queued() {
+                self.chain.set(CHAIN);
+                return Some(g);
+            }
+            p.push(g);
+        }
+        self.chain.set(CHAIN);
+        p.pop()
+    }
+
+    /// Takes from the global queue, and calls for help if that leaves work to steal.
+    pub(super) fn refill(&self, p: &mut Owner) {
+        if p.refill(self.sched.global(), self.sched.idle().procs()) {
+            self.sched.wakep();
+        }
+    }
+
+    /// The slow path. None if the P was lost to a waker or a hook that blocked, or has been given away.
+    fn find(&self, mut p: Owner) -> Option<Found> {
+        let sched = &*self.sched;
+        let due = self.ticks.get() == 0 || self.base.status().is_nudged();
+        self.base.status().clear_nudge();
+        if self.spoiled.get() {
+            self.stop_spinning();
+            sched.hand_off(p);
+            return None;
+        }
+        if !sched.is_active(&p) {
+            p.drain(sched.global());
+            return Some(Found::Nothing(p));
+        }
+        if due {
+            self.lends_lightly.set(self.ticks.get() == 0 && sched.has_light_fence());
+            p = self.look_up(p)?;
+        } else {
+            self.refill(&mut p);
+        }
+        if !p.has_work() {
+            // With no other P to steal from, this M is about to poll anyway, and blocking.
+            p = self.collect_events(p, !due && sched.idle().busy_ps() > 1)?;
+        }
+        jitter(self.base.core());
+        loop {
+            match self.pop(&mut p).or_else(|| self.steal(&mut p)) {
+                Some(g) => return Some(Found::Work(p, g)),
+                // Thieves have emptied the ring since it was topped up.
+                None if p.has_queued() => self.refill(&mut p),
+                None => return Some(Found::Nothing(p)),
+            }
+        }
+    }
+
+    /// Gs that a busy P runs before it looks up from its queue.
+    pub(super) fn interval(&self) -> u32 {
+        let config = self.base.core().config();
+        config.global_queue_interval.min(config.event_interval).saturating_sub(1)
+    }
+
+    /// Returns the time.
+    pub(super) fn close_round(&self, p: &mut Owner) -> u64 {
+        let now = nanotime();
+        p.end_round(now, self.base.core().config().handoff);
+        now
+    }
+
+    /// Gives the global queue, timers and I/O their turn, however busy the P is.
+    fn look_up(&self, mut p: Owner) -> Option<Owner> {
+        let sched = &*self.sched;
+        self.ticks.set(self.interval());
+        self.close_round(&mut p);
+        if p.rounds().is_multiple_of(64) {
+            p.note_free_gs(self.base.cache().vacant());
+        }
+        // A P that never runs dry never steals, so one other is compared with it in each round.
+        if let Some(victim) = sched.ps().get(fastrand(sched.idle().procs() as u32) as usize)
+            && let count @ 1.. = p.relieve(victim)
+        {
+            self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
+            sched.wakep();
+        }
+        self.refill(&mut p);
+        if !sched.idle().polling() && sched.idle().idle_ps() > 0 {
+            // This M left the netpoller and has stayed busy. Idle Ps' timers need a new watcher.
+            sched.wakep();
+        }
+        self.collect_events(p, true)
+    }
+
+    /// Readies the Gs whose timers are due and, if `poll`, those whose I/O is ready.
+    fn collect_events(&self, p: Owner, poll: bool) -> Option<Owner> {
+        let sched = &*self.sched;
+        let mut ready = self.wakers.take();
+        // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
+        self.base.core().expire_timers(p.id(), sched.idle().procs(), &mut ready);
+        if poll && !sched.idle().polling() && self.base.core().poller().has_sources() {
+            self.base.core().poller().poll_now(&mut ready);
+        }
+        self.wakers.set(ready);
+        self.wake_collected(Some(p))
+    }
+
+    /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order.
+    pub(super) fn wake_collected(&self, mut p: Option<Owner>) -> Option<Owner> {
+        let mut ready = self.wakers.take();
+        let mut queued = false;
+        for waker in ready.drain(..) {
+            p = match (wake_in_hand(waker), p) {
+                (Ok(None), p) => p,
+                (Ok(Some(g)), Some(mut p))
+                    if self.base.cache().is_home_of(&g) && g.header().kind() != Kind::Locked =>
+                {
+                    p.push_promptly(g);
+                    queued = true;
+                    Some(p)
+                }
+                (Ok(Some(g)), Some(p)) => self.lend_for(p, || g.send_home()),
+                (Err(waker), Some(p)) => self.lend_for(p, || waker.wake()),
+                (other, None) => {
+                    contain(|| {
+                        other.map_or_else(
+                            |waker| waker.wake(),
+                            |g| g.into_iter().for_each(Runnable::send_home),
+                        )
+                    });
+                    None
+                }
+            };
+        }
+        self.wakers.set(ready);
+        if queued && p.as_ref().is_some_and(|p| p.ring_len() > 1 || p.runnext_address() != 0) {
+            self.sched.wakep();
+        }
+        p
+    }
+
+    fn steal(&self, p: &mut Owner) -> Option<Runnable> {
+        let sched = &*self.sched;
+        if sched.idle().busy_ps() <= 1 || !(self.handle.is_spinning() || sched.idle().start_spinning()) {
+            return None;
+        }
+        self.handle.set_spinning(true);
+        let count = sched.ps().len();
+        for _ in 0..STEAL_PASSES {
+            for victim in random_order(count).filter_map(|id| sched.ps().get(id)) {
+                jitter(self.base.core());
+                if victim.id() != p.id()
+                    && let count @ 1.. = p.steal_from(victim)
+                    && let Some(g) = p.pop()
+                {
+                    self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
+                    return Some(g);
+                }
+            }
+            self.refill(p);
+            if let Some(g) = p.pop() {
+                return Some(g);
+            }
+        }
+        None
+    }
+}
+
+/// Each number below `count` once, from a random start and with a random stride that is coprime to it.
+fn random_order(count: usize) -> impl Iterator<Item = usize> {
+    fn gcd(a: usize, b: usize) -> usize {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let pick = || fastrand(count as u32) as usize;
+    let (start, stride) = (pick(), (pick() + 1..).find(|&stride| gcd(stride, count) == 1).unwrap_or(1));
+    (0..count).map(move |step| (start + step * stride) % count)
+}
+
+#[cfg(all(test, not(gmp_loom)))]
+mod tests {
+    #[test]
+    fn random_order_visits_everyone_once() {
+        for count in (1..=64).flat_map(|count| [count; 20]) {
+            let mut order: Vec<_> = super::random_order(count).collect();
+            order.sort();
+            assert!(order.into_iter().eq(0..count));
+        }
+    }
+}

@@ -1,0 +1,424 @@
+//! A P: a run queue, a timer heap, and the types that say who may use them.
+//!
+//! The queue is first in, first out, however long it gets:
+//!
+//! ```text
+//! runnext | ring | overflow: whole batches, which thieves may take, and then the open batch
+//! ```
+//!
+//! Go sheds the older half of a full ring to one queue for all. That starves some of a thousand busy
+//! connections, and moves Gs from core to core, away from their memory and their timers.
+
+mod audit;
+pub(super) mod ring;
+
+use super::handle::{Handle, Order};
+use super::lease::{Lease, Terms};
+use crate::context::{PInfo, PMetrics};
+use crate::scheduler::PView;
+use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
+use crate::task::{Counter, Header, Kind, Runnable, SharedQueue};
+use audit::Audit;
+use crossbeam_utils::CachePadded;
+use ring::{CAPACITY, Ring};
+use std::cell::UnsafeCell;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+pub(super) type MHandle = Handle<Owner>;
+pub(super) type MOrder = Order<Owner>;
+
+/// The overflow moves half a ring at a time.
+const BATCH: usize = CAPACITY / 2;
+
+/// What the holder writes for every G. Thieves never read it, so it stays in the holder's cache.
+struct Private {
+    /// Go's schedtick: how many Gs have run.
+    runs: Counter,
+    /// Only the holder uses this. It is atomic so that sysmon can see that something is stuck here.
+    runnext: AtomicPtr<Header>,
+    open: UnsafeCell<OpenBatch>,
+    audit: UnsafeCell<Audit>,
+    /// The length of the open batch, which is empty only if all the overflow is.
+    open_len: AtomicUsize,
+}
+
+// SAFETY: only the P's one `Owner` reaches `open` and `audit`, and the lease orders one owner after another.
+unsafe impl Sync for Private {}
+
+#[derive(Default)]
+struct OpenBatch {
+    gs: Vec<Runnable>,
+    /// How many Gs have gone ahead of the overflow since it last moved.
+    overtakers: usize,
+}
+
+/// The ring is topped up from the overflow when it is down to this.
+const LOW_WATER: usize = CAPACITY / 4;
+/// For each batch that the overflow advances, this many Gs may overtake it.
+const MAX_OVERTAKERS: usize = BATCH / 2;
+
+pub(super) struct P {
+    id: usize,
+    private: CachePadded<Private>,
+    ring: Ring<Header>,
+    /// The whole batches.
+    overflow: SharedQueue,
+    info: Arc<PInfo>,
+    m: Mutex<Option<Arc<MHandle>>>,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
+    /// Times that its M has looked up from the run queue.
+    rounds: Counter,
+    /// Gs that it has stolen.
+    steals: Counter,
+    /// Calls that Gs have announced.
+    syscalls: Counter,
+    /// Vacant Gs in the cache of its M, when that last said.
+    free_gs: std::sync::atomic::AtomicUsize,
+}
+
+impl P {
+    pub(super) fn create(id: usize, info: Arc<PInfo>) -> Owner {
+        let private = CachePadded::new(Private {
+            runs: Counter::default(),
+            runnext: AtomicPtr::new(ptr::null_mut()),
+            open: UnsafeCell::default(),
+            audit: UnsafeCell::default(),
+            open_len: AtomicUsize::new(0),
+        });
+        let (ring, overflow) = (Ring::new(), SharedQueue::default());
+        Owner(Arc::new(P {
+            id,
+            private,
+            ring,
+            overflow,
+            info,
+            m: Mutex::new(None),
+            counts: Counts::default(),
+        }))
+    }
+
+    #[inline]
+    pub(super) fn id(&self) -> usize {
+        self.id
+    }
+
+    #[inline]
+    pub(super) fn metrics(&self) -> &PMetrics {
+        self.info.metrics()
+    }
+
+    pub(super) fn rounds(&self) -> u64 {
+        self.counts.rounds.get()
+    }
+
+    pub(super) fn view(&self) -> PView {
+        let idle = self.metrics().is_idle();
+        PView {
+            idle,
+            removed: false,
+            runs: self.runs(),
+            syscalls: self.counts.syscalls.get(),
+            steals: self.counts.steals.get(),
+            m: self.m().filter(|_| !idle).map(|m| m.status().id()),
+            ring_len: self.ring_len(),
+            free_gs: self.counts.free_gs.load(Relaxed) as u64,
+            timers: self.info.timers().len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn ring_len(&self) -> usize {
+        self.ring.len()
+    }
+
+    #[inline]
+    fn open_len(&self) -> usize {
+        self.private.open_len.load(Relaxed)
+    }
+
+    /// The Gs that wait behind the ring.
+    pub(super) fn overflow_len(&self) -> usize {
+        self.overflow.len() + self.open_len()
+    }
+
+    /// Whether a thief would find anything.
+    pub(super) fn has_stealable(&self) -> bool {
+        self.ring_len() > 0 || !self.overflow.is_empty()
+    }
+
+    /// Whether any G waits, runnext aside.
+    #[inline]
+    pub(super) fn has_queued(&self) -> bool {
+        self.ring_len() > 0 || self.open_len() > 0
+    }
+
+    /// Tells one occupant of runnext from another. Zero if there is none.
+    #[inline]
+    pub(super) fn runnext_address(&self) -> usize {
+        self.private.runnext.load(Relaxed).addr()
+    }
+
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        self.runnext_address() != 0 || self.has_queued()
+    }
+
+    pub(super) fn runs(&self) -> u64 {
+        self.private.runs.get()
+    }
+
+    /// The M that runs this P's Gs.
+    pub(super) fn m(&self) -> Option<Arc<MHandle>> {
+        lock(&self.m).clone()
+    }
+
+    /// Takes the P from the M that has `lease`, if that is still in the run that `seen` is from.
+    pub(super) fn seize(self: &Arc<Self>, lease: &Lease, seen: Terms) -> Option<Owner> {
+        (seen.lends(self.id) && lease.seize(seen)).then(|| Owner(self.clone()))
+    }
+}
+
+/// The sole right to put Gs into a P's queue, and to use its runnext.
+#[must_use]
+pub(super) struct Owner(Arc<P>);
+
+/// A P that its M has lent while user code runs. Sysmon may have seized it since. Each method takes
+/// that M's lease.
+pub(super) struct Loan {
+    p: Arc<P>,
+    terms: Terms,
+}
+
+impl std::ops::Deref for Owner {
+    type Target = Arc<P>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<P> {
+        &self.0
+    }
+}
+
+/// # Safety
+/// `entry` has just been taken out of a run queue, which held its `Runnable`.
+#[inline]
+unsafe fn dequeued(entry: NonNull<Header>) -> Runnable {
+    // SAFETY: as the caller says.
+    unsafe { Runnable::from_ptr(entry) }
+}
+
+impl Owner {
+    pub(super) fn set_m(&mut self, m: Option<Arc<MHandle>>) {
+        *lock(&self.m) = m;
+    }
+
+    pub(super) fn note_free_gs(&mut self, count: usize) {
+        self.counts.free_gs.store(count, Relaxed);
+    }
+
+    /// For an M that has just got the P. Returns whether its last round was interrupted.
+    pub(super) fn begin_round(&mut self, now: u64) -> bool {
+        let runs = self.runs();
+        self.audit().begin_round(now, runs)
+    }
+
+    /// A round is what the P runs between two looks at its timers and I/O. It is audited if `audits` and need be.
+    pub(super) fn end_round(&mut self, now: u64, audits: bool) {
+        let runs = self.runs();
+        self.counts.rounds.add(1);
+        self.metrics().account(now);
+        if audits { self.audit().end_round(now, runs) } else { _ = self.audit().begin_round(now, runs) }
+    }
+
+    /// If the run was `slow`, all the Gs that are queued behind it may be of its kind.
+    pub(super) fn saw_long_run(&mut self, slow: bool) {
+        let queued = if slow { self.ring_len() + self.overflow_len() } else { 0 };
+        self.audit().saw_long_run(queued);
+    }
+
+    /// Starts a run. See [`Terms::new`] for `light`.
+    #[inline]
+    pub(super) fn next_terms(&mut self, light: bool) -> Terms {
+        self.private.runs.add(1);
+        Terms::new(self.id, self.runs(), light)
+    }
+
+    /// Lends the P for a new run, or for the rest of the one that it was reclaimed from.
+    #[inline]
+    pub(super) fn lend(self, lease: &Lease, terms: Terms) -> Loan {
+        lease.lend(terms);
+        Loan { p: self.0, terms }
+    }
+
+    /// Puts `g` in runnext, or empties that. Returns the G that was there.
+    #[inline]
+    pub(super) fn swap_runnext(&mut self, g: Option<Runnable>) -> Option<Runnable> {
+        let old = self.private.runnext.load(Relaxed);
+        self.private.runnext.store(g.map_or(ptr::null_mut(), |g| g.as_ptr().as_ptr()), Relaxed);
+        // SAFETY: runnext is ours alone.
+        NonNull::new(old).map(|entry| unsafe { dequeued(entry) })
+    }
+
+    #[inline]
+    fn open(&mut self) -> &mut OpenBatch {
+        // SAFETY: we are the owner, and are borrowed for as long.
+        unsafe { &mut *self.private.open.get() }
+    }
+
+    #[inline]
+    pub(super) fn audit(&mut self) -> &mut Audit {
+        // SAFETY: as in `open`.
+        unsafe { &mut *self.private.audit.get() }
+    }
+
+    /// Gives `g` back if the ring is full.
+    #[inline]
+    fn push_to_ring(&mut self, g: Runnable) -> Option<Runnable> {
+        // SAFETY: we are the owner.
+        (!unsafe { self.ring.push(g.as_ptr()) }).then_some(g)
+    }
+
+    /// Puts `g` at the back of the queue.
+    #[inline]
+    pub(super) fn push(&mut self, g: Runnable) {
+        if let Some(g) = if self.open_len() == 0 { self.push_to_ring(g) } else { Some(g) } {
+            self.push_to_overflow(g);
+        }
+    }
+
+    /// Like `push`, for a G that a timer, I/O or another thread has woken. A few of these may overtake
+    /// an overflow, so that a service stays responsive while it works through a million spawns.
+    #[inline]
+    pub(super) fn push_promptly(&mut self, g: Runnable) {
+        if self.open_len() > 0 && self.open().overtakers < MAX_OVERTAKERS && self.ring_len() < CAPACITY {
+            self.open().overtakers += 1;
+            self.push_to_ring(g).into_iter().for_each(|g| self.push_to_overflow(g));
+        } else {
+            self.push(g);
+        }
+    }
+
+    fn push_to_overflow(&mut self, g: Runnable) {
+        if self.open_len() == BATCH {
+            let batch = std::mem::replace(&mut self.open().gs, Vec::with_capacity(BATCH));
+            self.overflow.push_batch(batch);
+        }
+        let gs = &mut self.open().gs;
+        gs.push(g);
+        let open_len = gs.len();
+        self.private.open_len.store(open_len, Relaxed);
+        if self.ring_len() <= LOW_WATER {
+            self.top_up();
+        }
+    }
+
+    /// Moves the oldest batch of the overflow into the ring, which has room for it.
+    #[cold]
+    fn top_up(&mut self) {
+        // SAFETY: we are the owner.
+        let admit = |g: Runnable| assert!(unsafe { self.ring.push(g.as_ptr()) }, "the ring has room");
+        if self.overflow.take(1, admit) == 0 {
+            // SAFETY: as in `open`.
+            unsafe { &mut *self.private.open.get() }.gs.drain(..).for_each(admit);
+            self.private.open_len.store(0, Relaxed);
+        }
+        self.open().overtakers = 0;
+    }
+
+    /// Takes the oldest G in the ring. Behind an empty ring there may be an overflow: see `refill`.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<Runnable> {
+        // SAFETY: we are the owner.
+        unsafe { self.ring.pop().map(|entry| dequeued(entry)) }
+    }
+
+    /// Tops the ring up from the overflow, and takes this P's share of `global`. Returns whether that
+    /// has left Gs where others should be told of them.
+    pub(super) fn refill(&mut self, global: &SharedQueue, procs: usize) -> bool {
+        let low = self.open_len() > 0 && self.ring_len() <= LOW_WATER;
+        if low {
+            self.top_up();
+        }
+        let share = || (global.len() / procs + 1).min(BATCH);
+        let taken = !global.is_empty() && global.take(share(), |g| self.push_promptly(g)) > 0;
+        (low || taken) && self.ring_len() > 1
+    }
+
+    /// If our queue is empty, takes half of `victim`'s ring, or else a batch of its overflow. Returns
+    /// how many Gs that was.
+    pub(super) fn steal_from(&mut self, victim: &P) -> usize {
+        if self.has_queued() {
+            return 0;
+        }
+        // SAFETY: we are the owner, so the ring stays empty.
+        let count = match unsafe { self.ring.steal_from(&victim.ring) } {
+            0 => victim.overflow.take(1, |g| self.push(g)),
+            count => count,
+        };
+        self.counts.steals.add(count as u64);
+        count
+    }
+
+    /// Takes a batch from `victim` if its queue is much longer than ours. Returns how many Gs that was.
+    pub(super) fn relieve(&mut self, victim: &P) -> usize {
+        let overflow = victim.overflow.len();
+        if overflow == 0 || overflow <= self.ring_len() + self.overflow_len() + BATCH {
+            return 0;
+        }
+        let count = victim.overflow.take(1, |g| self.push(g));
+        self.counts.steals.add(count as u64);
+        count
+    }
+
+    /// Takes the jobs out of the queue, which keeps its order.
+    pub(super) fn take_jobs(&mut self) -> Vec<Runnable> {
+        let (all, mut jobs) = (SharedQueue::default(), Vec::new());
+        self.drain(&all);
+        all.take(usize::MAX, |g| if g.header().kind() == Kind::Job { jobs.push(g) } else { self.push(g) });
+        jobs
+    }
+
+    /// Moves all of this P's Gs to `global`.
+    pub(super) fn drain(&mut self, global: &SharedQueue) {
+        self.swap_runnext(None).into_iter().for_each(|g| global.push(g));
+        while self.has_queued() {
+            let batch: Vec<_> = std::iter::from_fn(|| self.pop()).take(BATCH).collect();
+            if !batch.is_empty() {
+                global.push_batch(batch);
+            } else if self.open_len() > 0 {
+                self.top_up();
+            }
+        }
+    }
+}
+
+impl Loan {
+    /// Puts `g` in runnext if `next`, and else at the back. Returns whether that has moved a G to where thieves
+    /// look. Gives `g` back if sysmon has seized the P.
+    #[inline(always)]
+    pub(super) fn put(self, lease: &Lease, g: Runnable, next: bool) -> Result<(Loan, bool), Runnable> {
+        let terms = self.terms;
+        let Some(mut p) = self.reclaim(lease) else { return Err(g) };
+        let stealable = if next { p.swap_runnext(Some(g)) } else { Some(g) }.map(|g| p.push(g)).is_some();
+        Ok((p.lend(lease, terms), stealable))
+    }
+
+    /// Tells sysmon whether the running G is in a call that may block. None if that has seized the P.
+    #[inline]
+    pub(super) fn announce(self, lease: &Lease, announced: bool) -> Option<Loan> {
+        let terms = self.terms.announced(announced);
+        let p = self.reclaim(lease)?;
+        p.counts.syscalls.add(announced.into());
+        Some(p.lend(lease, terms))
+    }
+
+    /// None if sysmon has seized the P.
+    #[inline]
+    pub(super) fn reclaim(self, lease: &Lease) -> Option<Owner> {
+        if lease.reclaim(self.terms) { Some(Owner(self.p)) } else { None }
+    }
+}

@@ -1,0 +1,203 @@
+//! When sysmon next looks, and what other threads want of it then.
+//!
+//! It looks soon after a quiet spell ends and after each hand-off, since that is when blocking is likeliest, and
+//! otherwise slows down to one round a millisecond. While every P is idle it wakes only for its appointments.
+
+use super::alarm::{Alarm, Setting};
+use crate::lanes::Lane;
+use crate::units::{MICROSECOND, MILLISECOND};
+use gmp_reactor::nanotime;
+use std::io;
+use std::mem::take;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{self, ThreadId};
+
+pub(super) const FASTEST_TICK: u64 = 20 * MICROSECOND;
+pub(super) const SLOWEST_TICK: u64 = MILLISECOND;
+/// From the end of a quiet spell to the first round, at the least. Most work is over by then, and the
+/// round is called off.
+const FIRST_LOOK: u64 = 80 * MICROSECOND;
+/// After a shorter spell of idleness the alarm is left as it is: setting it each time would cost a
+/// busy server more than sysmon's rounds do.
+const QUIET_SPELL: u64 = 500 * MICROSECOND;
+/// How often a refused thread is asked for again.
+const RETRY_TICK: u64 = 10 * MILLISECOND;
+
+type Call = Box<dyn FnOnce() + Send>;
+
+/// What sysmon finds when it wakes.
+#[derive(Default)]
+pub(super) struct Requests {
+    /// This round is the first after a quiet spell.
+    pub(super) first_look: bool,
+    /// Work is waiting for a thread.
+    pub(super) starved: bool,
+    /// Lanes to watch, each with the time when it asked.
+    pub(super) lanes: Vec<(Arc<Lane>, u64)>,
+    /// What other threads wait for it to do.
+    pub(super) calls: Vec<Call>,
+    /// The runtime has closed. This is the rest of its shutdown.
+    pub(super) last_call: Option<Call>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Since when every P has been idle.
+    idle_since: Option<u64>,
+    /// Whether the last such spell was a quiet one.
+    quiet: bool,
+    /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a machine that
+    /// is slow to wake, and is gone with the next hand-off.
+    patience: u64,
+    /// A time to wake that idle Ps do not put off.
+    appointment: Option<u64>,
+    /// Sysmon's thread, while it takes calls.
+    thread: Option<ThreadId>,
+    requests: Requests,
+}
+
+impl State {
+    fn first_delay(&self) -> u64 {
+        FIRST_LOOK + self.patience
+    }
+}
+
+pub(super) struct Pace {
+    alarm: Alarm<State>,
+    /// A copy of `Requests::starved`, which saves the lock while work keeps arriving at the cap.
+    starved: AtomicBool,
+}
+
+fn make_appointment(alarm: &mut Setting<'_, State>, time: u64) {
+    let appointment = &mut alarm.state().appointment;
+    *appointment = Some(appointment.map_or(time, |earlier| earlier.min(time)));
+    alarm.no_later_than(time);
+}
+
+impl Pace {
+    pub(super) fn new(portable: bool) -> io::Result<Pace> {
+        let state = State { idle_since: Some(0), ..State::default() };
+        Ok(Pace { alarm: Alarm::new(state, portable)?, starved: false.into() })
+    }
+
+    pub(super) fn sysmon_started(&self, thread: ThreadId) {
+        self.alarm.lock().state().thread = Some(thread);
+    }
+
+    pub(super) fn wake_by(&self, deadline: u64) {
+        self.alarm.lock().no_later_than(deadline);
+    }
+
+    /// An M has started on a P.
+    pub(super) fn p_started(&self, now: u64) {
+        let mut alarm = self.alarm.lock();
+        let state = alarm.state();
+        if let Some(since) = state.idle_since.take() {
+            state.quiet = now.saturating_sub(since) >= QUIET_SPELL;
+            state.requests.first_look |= state.quiet;
+            let delay = if state.quiet { state.first_delay() } else { SLOWEST_TICK };
+            alarm.no_later_than(now + delay);
+        }
+    }
+
+    /// The last P has gone idle, so the next round is called off. `still_idle` is asked under the lock that
+    /// `p_started` takes.
+    pub(super) fn ps_stopped(&self, next_timer: u64, trim_due: u64, still_idle: impl FnOnce() -> bool) {
+        let mut alarm = self.alarm.lock();
+        if !still_idle() {
+            return;
+        }
+        let state = alarm.state();
+        // Set for just after the next timer, the alarm need not be set again when that fires.
+        let next = next_timer
+            .saturating_add(state.first_delay())
+            .min(trim_due)
+            .min(state.appointment.unwrap_or(u64::MAX));
+        let was_busy = state.idle_since.is_none();
+        state.idle_since.get_or_insert_with(nanotime);
+        if was_busy && state.quiet {
+            state.patience -= state.patience / 128;
+            alarm.set(next);
+        } else {
+            alarm.no_later_than(next);
+        }
+    }
+
+    /// Work is waiting for a thread that the cap or the system has refused.
+    pub(super) fn starve(&self) {
+        if !self.starved.swap(true, SeqCst) {
+            let mut alarm = self.alarm.lock();
+            alarm.state().requests.starved = true;
+            make_appointment(&mut alarm, nanotime() + RETRY_TICK);
+        }
+    }
+
+    pub(super) fn watch(&self, lane: Arc<Lane>) {
+        let (mut alarm, now) = (self.alarm.lock(), nanotime());
+        make_appointment(&mut alarm, now + lane.first_look());
+        alarm.state().requests.lanes.push((lane, now));
+    }
+
+    /// Runs `f` on sysmon's thread, or on this one if that takes no calls.
+    pub(super) fn call<R: Send + 'static>(&self, f: impl FnOnce() -> R + Send + 'static) -> R {
+        let mut alarm = self.alarm.lock();
+        if alarm.state().thread.is_none_or(|sysmon| sysmon == thread::current().id()) {
+            drop(alarm);
+            return f();
+        }
+        let (reply, result) = std::sync::mpsc::sync_channel(1);
+        alarm.state().requests.calls.push(Box::new(move || drop(reply.send(f()))));
+        make_appointment(&mut alarm, 0);
+        drop(alarm);
+        result.recv().expect("sysmon makes every call that it has taken")
+    }
+
+    /// Ends sysmon's rounds with `last_call`.
+    pub(super) fn close(&self, last_call: Call) {
+        let mut alarm = self.alarm.lock();
+        (alarm.state().thread, alarm.state().requests.last_call) = (None, Some(last_call));
+        make_appointment(&mut alarm, 0);
+    }
+
+    /// For sysmon: sleeps until its next round.
+    pub(super) fn wait(&self) -> Requests {
+        let mut alarm = self.alarm.wait();
+        self.starved.store(false, SeqCst);
+        alarm.state().appointment = None;
+        let requests = take(&mut alarm.state().requests);
+        if requests.last_call.is_some() {
+            alarm.close();
+        }
+        requests
+    }
+
+    /// For sysmon, after a round. `plan` is asked under the lock that `p_started` takes.
+    pub(super) fn end_round(&self, handed_off: bool, appointment: Option<u64>, plan: impl FnOnce() -> Plan) {
+        let mut alarm = self.alarm.lock();
+        if handed_off {
+            alarm.state().patience = 0;
+        }
+        let next = match plan() {
+            Plan::Round(due) => due,
+            Plan::Sleep { until, in_vain } => {
+                let state = alarm.state();
+                if in_vain {
+                    state.patience = (state.patience + state.first_delay() / 2).min(SLOWEST_TICK / 2);
+                }
+                state.idle_since.get_or_insert_with(nanotime);
+                until
+            }
+        };
+        alarm.no_later_than(next.min(appointment.unwrap_or(u64::MAX)));
+        appointment.into_iter().for_each(|time| make_appointment(&mut alarm, time));
+    }
+}
+
+/// What sysmon does after a round.
+pub(super) enum Plan {
+    /// A P is busy, so another is due then.
+    Round(u64),
+    /// Every P is idle. It was `in_vain` if it woke for them and has taken none.
+    Sleep { until: u64, in_vain: bool },
+}

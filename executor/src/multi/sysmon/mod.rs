@@ -1,0 +1,110 @@
+//! Sysmon: the thread that takes Ps from Gs that block or compute, and governs the lanes.
+
+mod lanes;
+mod policy;
+mod retake;
+
+use super::pace::{FASTEST_TICK, Plan, SLOWEST_TICK};
+use super::sched::Multi;
+use crate::context::{MStatus, Runtime};
+use crate::shim::pause;
+use crate::threads::Client;
+use crate::units::MILLISECOND;
+use crossbeam_utils::Backoff;
+use gmp_reactor::nanotime;
+use gmp_sys::probe::Activity;
+use lanes::LaneWatch;
+use retake::{Retake, Taken};
+use std::io::{self, Write};
+use std::sync::Arc;
+
+/// How long every M may be blocked at the cap before that is reported.
+const DEADLOCK_AFTER: u64 = 5_000 * MILLISECOND;
+
+pub(super) fn main(sched: &Multi) {
+    gmp_sys::thread::ask_for_prompt_wakeups();
+    let (idle, threads) = (sched.idle(), sched.threads());
+    let (mut retake, mut lanes, mut stall) = (Retake::default(), Vec::<LaneWatch>::new(), None);
+    // The time between the Ps' rounds, when the next is due, and whether one has taken a P since all were idle.
+    let (mut tick, mut due, mut found_any) = (SLOWEST_TICK, 0, false);
+    loop {
+        let requests = sched.pace().wait();
+        requests.calls.into_iter().for_each(|call| call());
+        if let Some(last_call) = requests.last_call {
+            bring_ps_home(sched);
+            return last_call();
+        }
+        lanes.extend(requests.lanes.into_iter().map(|(lane, since)| LaneWatch::new(lane, since)));
+        let now = nanotime();
+        if requests.first_look {
+            (tick, due) = (FASTEST_TICK, now);
+        }
+        // A look at a lane does not bring the Ps' round forward.
+        let for_ps = now >= due || lanes.iter().all(|lane| lane.due() > now);
+        let mut taken = Taken::default();
+        if for_ps {
+            taken = retake.round(sched, now, tick, now.saturating_sub(due));
+            tick = if taken.from_blocked { FASTEST_TICK } else { (tick * 3 / 2).min(SLOWEST_TICK) };
+        }
+        lanes.retain_mut(|lane| lane.due() > now || lane.look(sched));
+        stall = requests.starved.then(|| relieve(sched, now, stall));
+        let trims = tick == SLOWEST_TICK || idle.busy_ps() == 0;
+        if trims {
+            threads.trim_if_due();
+        }
+        let until = if trims { threads.trim_due() } else { u64::MAX };
+
+        found_any |= taken.any;
+        sched.pace().end_round(taken.any, lanes.iter().map(LaneWatch::due).min(), || {
+            if idle.busy_ps() == 0 {
+                return Plan::Sleep { until, in_vain: !std::mem::take(&mut found_any) && lanes.is_empty() };
+            }
+            if for_ps {
+                due = nanotime() + tick;
+            }
+            Plan::Round(due)
+        });
+    }
+}
+
+/// A sum that changes with any progress, and since when it has not. None once that has been reported.
+type Stall = (u64, Option<u64>);
+
+/// Tries again to get a thread, and reports once if none can ever come.
+fn relieve(sched: &Multi, now: u64, before: Option<Stall>) -> Stall {
+    sched.threads().retry();
+    sched.wakep_if_needed();
+    let ms = sched.threads().ms();
+    let progress = ms.iter().map(|m| m.runs()).sum();
+    let Some((_, since)) = before.filter(|&(before, _)| before == progress) else {
+        return (progress, Some(now));
+    };
+    if since.is_none_or(|since| now - since < DEADLOCK_AFTER) {
+        return (progress, since);
+    }
+    let computes = |m: &Arc<MStatus>| {
+        matches!(m.probe().and_then(|probe| probe.activity()), Some(Activity::Runnable { .. }))
+    };
+    if ms.iter().any(computes) {
+        return (progress, Some(now));
+    }
+    let (count, cap) = (ms.iter().filter(|m| m.curg().is_some()).count(), sched.core().config().max_threads);
+    let message = format!(
+        "gmp: probable deadlock: all {count} threads are blocked, and no other can be started \
+         (GMP_MAXTHREADS is {cap}). Work waits until one of them returns."
+    );
+    drop(writeln!(io::stderr(), "{message}"));
+    (progress, None)
+}
+
+/// For a runtime that has closed.
+fn bring_ps_home(sched: &Multi) {
+    let backoff = Backoff::new();
+    while sched.idle().busy_ps() > 0 || sched.idle().polling() {
+        for (p, m) in sched.ps().iter().filter_map(|p| Some((p, p.m()?))) {
+            m.status().nudge();
+            p.seize(m.lease(), m.lease().peek()).into_iter().for_each(|p| sched.release(p, false));
+        }
+        pause(&backoff);
+    }
+}

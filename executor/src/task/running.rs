@@ -1,0 +1,114 @@
+//! The G that this thread is running, and where the Gs that it makes or wakes can go without a lock.
+
+use super::slab::{Cache, Slab};
+use super::{Header, Runnable, per_thread};
+use std::cell::Cell;
+use std::num::NonZeroU64;
+use std::ptr::NonNull;
+
+/// An M's own way in to its scheduler, for Gs of that scheduler.
+pub(crate) trait RunQueue {
+    fn ready(&self, g: Runnable);
+}
+
+pub(crate) struct Running {
+    /// The G whose code this is.
+    pub(super) g: Cell<Option<NonNull<Header>>>,
+    /// The goroutine whose stack this is. `g` differs while that runs or drops another G.
+    goroutine: Cell<Option<NonNull<Header>>>,
+    /// Those of the current M.
+    cache: Cell<Option<NonNull<Cache>>>,
+    queue: Cell<Option<NonNull<dyn RunQueue>>>,
+    /// Whether `g` has woken itself.
+    pub(super) yielded: Cell<bool>,
+}
+
+per_thread!(Running);
+
+impl Running {
+    pub(crate) const fn new() -> Running {
+        Running {
+            g: Cell::new(None),
+            goroutine: Cell::new(None),
+            cache: Cell::new(None),
+            queue: Cell::new(None),
+            yielded: Cell::new(false),
+        }
+    }
+
+    /// # Safety
+    /// Both belong to the thread that runs this code, and are replaced here before either that or they go.
+    #[inline]
+    pub(crate) unsafe fn set_m(&self, m: Option<(NonNull<Cache>, NonNull<dyn RunQueue>)>) {
+        let (cache, queue) = m.unzip();
+        self.cache.set(cache);
+        self.queue.set(queue);
+    }
+
+    /// The current M's cache, if it is one of `slab`.
+    #[inline]
+    pub(super) fn cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
+        // SAFETY: the contract of `set_m`.
+        self.cache.get().map(|cache| unsafe { cache.as_ref() }).filter(|cache| cache.serves(slab))
+    }
+
+    /// The current M's queue, if it takes the Gs of `slab`.
+    #[inline]
+    pub(super) fn queue_of(&self, slab: NonNull<Slab>) -> Option<&dyn RunQueue> {
+        // SAFETY: the contract of `set_m`.
+        self.cache_of(slab).and(self.queue.get()).map(|queue| unsafe { queue.as_ref() })
+    }
+
+    /// The running G is to go to the back of the queue when it next stops, instead of waiting.
+    #[inline]
+    pub(crate) fn set_yielded(&self) {
+        self.yielded.set(true);
+    }
+
+    #[inline]
+    pub(crate) fn take_yielded(&self) -> bool {
+        self.yielded.take()
+    }
+
+    /// # Safety
+    /// `g` runs on this stack, and `end_goroutine` comes before it completes.
+    #[inline]
+    pub(crate) unsafe fn start_goroutine(&self, g: &Runnable) {
+        self.g.set(Some(g.as_ptr()));
+        self.goroutine.set(Some(g.as_ptr()));
+        self.yielded.set(false);
+    }
+
+    /// Completes the goroutine, which cannot park any more.
+    #[inline]
+    pub(crate) fn end_goroutine(&self, g: Runnable) {
+        self.goroutine.set(None);
+        g.complete(self);
+        self.g.set(None);
+    }
+
+    /// The goroutine whose stack this is.
+    #[inline]
+    pub(crate) fn goroutine(&self) -> Option<NonNull<Header>> {
+        self.goroutine.get()
+    }
+
+    /// The same, but only if this is also its own code.
+    #[inline]
+    pub(crate) fn own_goroutine(&self) -> Option<NonNull<Header>> {
+        self.goroutine.get().filter(|&goroutine| self.g.get() == Some(goroutine))
+    }
+
+    /// Exchanges all that describes the running code, for a switch that keeps the thread-locals.
+    pub(crate) fn swap(&self, other: &Running) {
+        self.g.swap(&other.g);
+        self.goroutine.swap(&other.goroutine);
+        self.yielded.swap(&other.yielded);
+    }
+}
+
+/// The id of the running G.
+pub fn current_id() -> Option<NonZeroU64> {
+    // SAFETY: a G is alive while its code runs.
+    Running::get().g.get().map(|g| unsafe { g.as_ref() }.id)
+}

@@ -1,0 +1,194 @@
+//! The life of a thread, and the M that it is while no scheduler has it: one for jobs or a locked goroutine.
+
+use super::pool::Client;
+use super::thread::{Afterwards, Order, Thread};
+use crate::context::{self, Locals, M, MBase, call};
+use crate::goroutine::{self, Carrier, G0, Left, Routine};
+use crate::lanes::{Lane, Runner, Stopwatch};
+use crate::task::{Failure, RunQueue, Runnable};
+use gmp_reactor::nanotime;
+use gmp_sys::thread::{ThreadState, has_children};
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+struct SpareM {
+    base: MBase,
+    client: Arc<dyn Client>,
+    thread: Arc<Thread>,
+    g0: G0,
+    /// The lane whose job it is running, unless it has stepped aside.
+    lane: Cell<Option<Arc<Lane>>>,
+}
+
+/// The body of every thread. Its first order is on its way.
+pub(super) fn main(client: Arc<dyn Client>, thread: Arc<Thread>) {
+    thread.status().claim_thread();
+    let base = MBase::new(client.clone(), thread.status().clone(), goroutine::gopark::<SpareM>);
+    let m = SpareM { base, client: client.clone(), thread: thread.clone(), g0: G0::new(), lane: None.into() };
+    let (threads, config) = (client.threads(), client.core().config());
+    let (duty, afterwards) = context::install(&m, || {
+        let mut order = thread.mailbox().receive();
+        call(&config.on_thread_start);
+        let state = ThreadState::of_this_thread();
+        let (duty, afterwards) = loop {
+            let duty = order.duty();
+            match (duty, m.carry_out(order, &state)) {
+                (Some(duty), Afterwards::Reuse) => order = threads.rest(&thread, duty),
+                last => break last,
+            }
+        };
+        if afterwards != Afterwards::Stay {
+            call(&config.on_thread_stop);
+        }
+        (duty, afterwards)
+    });
+    drop(m);
+    // Linux's parent-death signal follows the thread that forked.
+    let is_parent = !client.core().is_closed() && has_children();
+    threads.end(&thread, duty, afterwards != Afterwards::Stay && !is_parent);
+    drop((client, thread));
+    while is_parent && has_children() {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    if afterwards == Afterwards::Stay {
+        loop {
+            std::thread::park();
+        }
+    }
+}
+
+impl SpareM {
+    fn carry_out(&self, order: Order, state: &ThreadState) -> Afterwards {
+        match order {
+            Order::Schedule(schedule) => schedule(self.thread.status().clone(), state),
+            Order::Locked(g) => self.run_locked(g),
+            Order::Jobs(lane) => self.run_jobs(&lane, state),
+            Order::Trim => {
+                self.client.threads().trim();
+                Afterwards::Reuse
+            }
+            Order::Exit => Afterwards::Exit,
+        }
+    }
+
+    fn run_jobs(&self, lane: &Arc<Lane>, state: &ThreadState) -> Afterwards {
+        let (threads, status) = (self.client.threads(), self.thread.status());
+        let mut ended = None;
+        loop {
+            let now = nanotime();
+            self.base.core().set_coarse_now(now);
+            let (g, calls) = lane.next(Runner::new(status, now), ended, None);
+            threads.answer(lane, calls);
+            let Some(g) = g else { return Afterwards::Reuse };
+            self.lane.set(Some(lane.clone()));
+            let stopwatch = Stopwatch::start(true);
+            goroutine::execute(self, Locals::get(), (), g);
+            status.clear_curg();
+            let run = stopwatch.stop(nanotime());
+            lane.learn_from_job(run.wall);
+            if ThreadState::of_this_thread() != *state {
+                lane.distrust();
+                self.step_aside();
+                return Afterwards::Exit;
+            }
+            if self.lane.take().is_none() {
+                return Afterwards::Reuse;
+            }
+            ended = Some(run);
+        }
+    }
+
+    /// Runs a locked goroutine to its end. It needs no P: the kernel schedules this thread.
+    fn run_locked(&self, mut g: Runnable) -> Afterwards {
+        let (core, thread) = (self.base.core(), &self.thread);
+        let custom = Routine::of(&g).and_then(Routine::custom).expect("made by `go_with`");
+        let mut afterwards =
+            if custom.options().lock_os_thread { Afterwards::Exit } else { Afterwards::Reuse };
+        custom.tie_to(thread.status().id(), thread.clone());
+        thread.set_locked(true);
+        // Sysmon may have nudged this thread for its last G, and nothing else would withdraw that.
+        thread.status().clear_nudge();
+        let sleep = || {
+            thread.locked_goes_to_sleep();
+            core.may_advance_clock();
+        };
+        loop {
+            if core.is_closed() {
+                if Routine::of(&g).is_some_and(Routine::has_started) {
+                    afterwards = Afterwards::Stay;
+                }
+                g.fail(Failure::Cancelled);
+                break;
+            }
+            g = match goroutine::enter(self, (), g).1 {
+                Left::Yielded(g) => {
+                    thread.status().clear_nudge();
+                    std::thread::yield_now();
+                    g
+                }
+                // This run may have used up the wake that shutdown sent.
+                Left::Parked(g) if core.is_closed() => g,
+                Left::Parked(g) => g.park().unwrap_or_else(|| {
+                    sleep();
+                    let Order::Locked(g) = thread.mailbox().receive() else { unreachable!("it is on duty") };
+                    g
+                }),
+                Left::Dead(_) | Left::Nothing => break,
+                Left::Sealed(_) => {
+                    afterwards = Afterwards::Stay;
+                    break;
+                }
+            };
+        }
+        sleep();
+        thread.set_locked(false);
+        self.client.threads().unlock_thread();
+        afterwards
+    }
+}
+
+impl RunQueue for SpareM {
+    fn ready(&self, g: Runnable) {
+        self.client.inject(g);
+    }
+}
+
+impl M for SpareM {
+    fn base(&self) -> &MBase {
+        &self.base
+    }
+
+    fn step_aside(&self) {
+        if let Some(lane) = self.lane.take() {
+            self.client.threads().answer(&lane, lane.leave(self.thread.status().id()));
+        }
+    }
+}
+
+// SAFETY: see `main`. It runs only locked goroutines, which never leave their thread.
+unsafe impl Carrier for SpareM {
+    type P = ();
+
+    fn g0(&self) -> &G0 {
+        &self.g0
+    }
+
+    fn start_run(&self, (): (), g: &Runnable) {
+        self.base.set_curg(g);
+        goroutine::start_trace(&self.base, g);
+        context::jitter(self.base.core());
+    }
+
+    fn end_run(&self, _: bool) {
+        self.base.end_trace(false);
+    }
+
+    fn requeue(&self, (): &mut (), _: Runnable) {
+        unreachable!("a job ends in one run, and `run_locked` commits its own parks")
+    }
+
+    fn job_ended(&self) {
+        self.client.threads().job_ended();
+    }
+}

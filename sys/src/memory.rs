@@ -1,0 +1,37 @@
+//! Giving memory back to the system.
+
+use std::ptr::NonNull;
+
+fn page_size() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Gives the kernel the pages that lie wholly inside the `len` bytes at `base`.
+///
+/// # Safety
+/// The caller owns those bytes, and no longer needs what is in them.
+pub unsafe fn discard(base: NonNull<u8>, len: usize) {
+    let page = page_size();
+    let skipped = base.addr().get().wrapping_neg() % page;
+    let len = len.saturating_sub(skipped) / page * page;
+    if len > 0 {
+        // SAFETY: the range is inside the caller's.
+        unsafe { libc::madvise(base.add(skipped).as_ptr().cast(), len, libc::MADV_DONTNEED) };
+    }
+}
+
+/// How many bytes the process has faulted in since it started.
+pub fn faulted_in() -> usize {
+    crate::usage::rusage(libc::RUSAGE_SELF)
+        .map_or(0, |usage| (usage.ru_minflt as usize).wrapping_mul(page_size()))
+}
+
+/// Makes the system's allocator give up its free pages, where that is glibc's.
+pub fn trim_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

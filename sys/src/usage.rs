@@ -1,0 +1,50 @@
+//! What the calling thread, and the whole process, have had of the CPU.
+
+/// The CPU time on `clock`, in nanoseconds.
+pub(crate) fn cpu_time(clock: libc::clockid_t) -> Option<u64> {
+    // SAFETY: zero is a valid `timespec`, and the call writes only that.
+    let (status, time) = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_gettime(clock, &mut time), time)
+    };
+    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+pub(crate) fn rusage(who: libc::c_int) -> Option<libc::rusage> {
+    // SAFETY: zero is a valid `rusage`, and the call writes only that.
+    unsafe {
+        let mut usage = std::mem::zeroed();
+        (libc::getrusage(who, &mut usage) == 0).then_some(usage)
+    }
+}
+
+/// In nanoseconds.
+pub fn process_cpu_time() -> u64 {
+    cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+/// How often the process's threads have left a CPU while they could have run on.
+pub fn process_switches() -> u64 {
+    rusage(libc::RUSAGE_SELF).map_or(0, |usage| usage.ru_nivcsw as u64)
+}
+
+/// The calling thread's totals.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    /// In nanoseconds.
+    pub cpu: u64,
+    /// How often it has slept in the kernel, where the system counts that.
+    pub sleeps: Option<u64>,
+}
+
+impl Usage {
+    /// It takes two system calls.
+    pub fn of_this_thread() -> Usage {
+        #[cfg(target_os = "linux")]
+        let sleeps = rusage(libc::RUSAGE_THREAD).map(|usage| usage.ru_nvcsw as u64);
+        #[cfg(not(target_os = "linux"))]
+        let sleeps = None;
+        // The times in `rusage` may be a whole tick old.
+        Usage { cpu: cpu_time(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0), sleeps }
+    }
+}
