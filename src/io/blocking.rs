@@ -7,6 +7,7 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::mem;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -107,6 +108,10 @@ pub(crate) struct Blocking {
     /// The result of the last seek.
     position: u64,
 }
+
+// Only the `io::Error` in it stands in the way of the automatic impls.
+impl UnwindSafe for Blocking {}
+impl RefUnwindSafe for Blocking {}
 
 impl Blocking {
     pub(crate) fn is_busy(&self) -> bool {

@@ -23,6 +23,11 @@ pub struct ReadHalf<T>(Arc<Shared<T>>);
 /// The writing half from [`split`].
 pub struct WriteHalf<T>(Arc<Shared<T>>);
 
+// SAFETY: no method that takes `&self` reaches the stream, or clones the `Arc`.
+unsafe impl<T> Sync for ReadHalf<T> {}
+// SAFETY: as for `ReadHalf`.
+unsafe impl<T> Sync for WriteHalf<T> {}
+
 struct Shared<T> {
     stream: Mutex<T>,
     vectored: bool,

@@ -135,7 +135,6 @@ impl<T> Drop for Sender<T> {
 /// # Panics
 ///
 /// If it is polled again after it has given a result.
-#[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
 pub struct Receiver<T> {
     /// None once a result has been given.
     state: Option<Arc<Lock<State<T>>>>,

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "full")]
 
+mod auto_traits;
 mod copy;
 mod futures_io;
 mod reading;
