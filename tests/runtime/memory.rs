@@ -51,6 +51,16 @@ fn a_crowd_serves_the_next_whatever_their_sizes() {
     });
 }
 
+#[test]
+fn a_crowd_of_large_futures_serves_one_that_another_thread_spawns() {
+    alone(|| {
+        let runtime = builder(2).thread_keep_alive(HOUR).build().unwrap();
+        let first = runtime.block_on(crowd::<5000>());
+        let later = [runtime.spawn(crowd::<3000>()).wait().unwrap(), runtime.block_on(crowd::<1100>())];
+        assert!(later.iter().all(|&peak| peak < first + CROWD / 2), "{first} KiB, then {later:?}");
+    });
+}
+
 /// Keeps tasks of two sizes starting and ending, and waits until most of what `burst` took has gone back.
 fn goes_back_beside_light_work(runtime: Runtime, burst: impl Future<Output = usize> + Send + 'static) {
     runtime.spawn(async {

@@ -10,6 +10,7 @@
 
 mod cache;
 mod cancel;
+mod ledger;
 mod list;
 mod memory;
 mod store;
@@ -20,25 +21,20 @@ use super::{GRef, Header, Runnable};
 use crate::shim::{Mutex, lock};
 use crossbeam_utils::CachePadded;
 use gmp_reactor::nanotime;
+use ledger::Ledger;
 use list::List;
-use memory::Memory;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{self, Arc, Weak};
-use store::{BATCH, Store};
 
 pub(crate) use cache::Cache;
 
 const LINE: usize = 64;
 const CLASSES: usize = 32;
 const CHUNK_BYTES: usize = 16 * 1024;
-/// Vacant memory below this is not worth a trim.
-const TRIM_ABOVE: usize = 1 << 20;
-/// This many Gs may have taken much memory from the allocator, however small their slots.
-const BURST: usize = 512;
 
 pub(super) const fn fits<T>() -> bool {
     size_of::<T>() <= LINE * CLASSES && align_of::<T>() <= LINE
@@ -68,41 +64,11 @@ pub(super) struct Slot {
 }
 
 #[derive(Default)]
-struct Ledger {
-    store: Store,
-    /// Slots in Gs or in caches.
-    lent: usize,
-    /// The most that `lent` has been since the last trim.
-    peak: usize,
-    /// [`gmp_sys::memory::faulted_in`] at the last growth, if much memory lay vacant then.
-    faulted_in: Option<usize>,
+struct Locked {
+    ledger: Ledger,
     closed: bool,
     /// The slab itself, for as long as a G may point at it.
     keep: Option<Arc<Slab>>,
-}
-
-impl Ledger {
-    fn burst_is_over(&self) -> bool {
-        self.peak >= 2 * self.lent + BURST
-    }
-
-    fn has_surplus(&self) -> bool {
-        self.store.vacant_bytes() > TRIM_ABOVE || self.burst_is_over()
-    }
-
-    /// Adds a chunk to `class`, and takes its slots. Also returns spare chunks to release: if the process
-    /// is taking new memory while much lies vacant here, then more than it took.
-    #[cold]
-    fn grow(&mut self, class: usize) -> (List, Vec<Memory>) {
-        let before = self.faulted_in.take();
-        let mut spare = Vec::new();
-        if self.store.vacant_bytes() > TRIM_ABOVE {
-            let now = *self.faulted_in.insert(gmp_sys::memory::faulted_in());
-            let taken = before.map_or(0, |before| now.wrapping_sub(before));
-            spare = self.store.take_spare(1 + (taken / (CHUNK_BYTES / 2)).min(BATCH));
-        }
-        (self.store.cut(class, spare.pop().unwrap_or_else(Memory::new)), spare)
-    }
 }
 
 /// The Gs of one home.
@@ -110,7 +76,7 @@ pub(crate) struct Slab {
     /// Identifies its home.
     id: NonZeroU64,
     home: Weak<dyn Home>,
-    ledger: Mutex<Ledger>,
+    state: Mutex<Locked>,
     /// Since when much memory has lain vacant, or `u64::MAX`.
     surplus_since: AtomicU64,
     /// Tasks started less tasks ended, by threads that have no cache of it, or whose cache has gone.
@@ -138,7 +104,7 @@ impl Slab {
         let slab = Arc::new(Slab {
             id,
             home,
-            ledger: Mutex::default(),
+            state: Mutex::default(),
             surplus_since: u64::MAX.into(),
             tasks: 0.into(),
             cached_tasks: Mutex::default(),
@@ -180,35 +146,24 @@ impl Slab {
 
     /// Lends a whole list of slots, or just one.
     fn lend(self: &Arc<Self>, class: usize, whole: bool) -> List {
-        let mut ledger = lock(&self.ledger);
-        ledger.keep.get_or_insert_with(|| self.clone());
-        let (mut list, unwanted) = match ledger.store.take(class) {
-            Some(list) => (list, Vec::new()),
-            None => ledger.grow(class),
-        };
-        if !whole {
-            let mut rest = std::mem::take(&mut list);
-            rest.move_one(&mut list);
-            ledger.store.put(class, rest);
-        }
-        ledger.lent += list.len;
-        ledger.peak = ledger.peak.max(ledger.lent);
-        if !ledger.has_surplus() {
+        let mut state = lock(&self.state);
+        state.keep.get_or_insert_with(|| self.clone());
+        let (list, unwanted) = state.ledger.lend(class, whole);
+        if !state.ledger.has_surplus() {
             self.surplus_since.store(u64::MAX, Relaxed);
         }
-        drop(ledger);
-        unwanted.into_iter().for_each(Memory::release);
+        drop(state);
+        unwanted.release();
         list
     }
 
     fn take_back(self: &Arc<Self>, class: usize, list: List) {
-        let ledger = &mut *lock(&self.ledger);
-        ledger.lent -= list.len;
-        ledger.store.put(class, list);
-        if ledger.closed && ledger.lent == 0 {
+        let state = &mut *lock(&self.state);
+        state.ledger.take_back(class, list);
+        if state.closed && state.ledger.lent() == 0 {
             // The caller's `Arc` outlives the one in `keep`.
-            *ledger = Ledger { closed: true, ..Ledger::default() };
-        } else if ledger.has_surplus() && self.surplus_since() == u64::MAX {
+            *state = Locked { closed: true, ..Locked::default() };
+        } else if state.ledger.has_surplus() && self.surplus_since() == u64::MAX {
             self.surplus_since.store(nanotime(), Relaxed);
         }
     }
@@ -234,10 +189,10 @@ impl Slab {
 
     /// Every G that has not ended.
     pub(crate) fn live(&self) -> Vec<GRef> {
-        let ledger = lock(&self.ledger);
+        let state = lock(&self.state);
         // SAFETY: every slot starts with a state, and the lock keeps the chunks.
         let claim = |slot: &NonNull<Header>| unsafe { slot.cast::<State>().as_ref() }.add_ref_if_alive();
-        ledger.store.slots().filter(claim).map(GRef).collect()
+        state.ledger.slots().filter(claim).map(GRef).collect()
     }
 
     #[inline]
@@ -247,27 +202,18 @@ impl Slab {
 
     /// Gives the memory of a past burst back to the system.
     pub(crate) fn trim(&self) {
-        let (batches, burst_is_over) = {
-            let mut ledger = lock(&self.ledger);
-            let burst_is_over = ledger.burst_is_over();
-            ledger.peak = ledger.lent;
-            (ledger.store.batches(), burst_is_over)
-        };
-        for _ in 0..batches {
-            let spare = lock(&self.ledger).store.take_spare(BATCH);
-            spare.into_iter().for_each(Memory::release);
+        let batches = lock(&self.state).ledger.batches();
+        for left in (0..=batches).rev() {
+            let unwanted = lock(&self.state).ledger.trim(left == 0);
+            unwanted.release();
         }
         self.surplus_since.store(u64::MAX, Relaxed);
-        // This visits the whole heap, which is too much for the ups and downs of a steady load.
-        if burst_is_over {
-            gmp_sys::memory::trim_allocator();
-        }
     }
 
     /// Lets the slab free itself once the last handle or waker of its Gs is gone.
     pub(crate) fn close(self: &Arc<Self>) {
         open().remove(&self.id);
-        lock(&self.ledger).closed = true;
+        lock(&self.state).closed = true;
         self.take_back(0, List::default());
     }
 }
