@@ -89,12 +89,13 @@ impl Alarm {
         Alarm { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn after(wait: Duration) -> Alarm {
-        let mut alarm = Alarm::new(Instant::now().saturating_add(wait));
-        alarm.timer.set_wait(wait);
-        alarm
+        let deadline = Instant::now().saturating_add(wait);
+        let mut timer = Timer::new(timer_heap(), to_nanos(deadline.into_std()));
+        timer.set_wait(wait);
+        Alarm { deadline, timer, rung: false }
     }
 
     /// Sets an alarm that has rung for the next tick of `period`.

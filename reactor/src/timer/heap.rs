@@ -4,6 +4,8 @@
 //! long before. Those join the end of a linked list, the *lane*, and leave it in constant time. The
 //! rest go into a 4-ary min-heap: half as deep as a binary one, with its children side by side in memory.
 
+use std::num::NonZeroU32;
+
 const ARITY: usize = 4;
 /// A heap that empties gives back its memory if it has room for more than this.
 const KEEP: usize = 4096;
@@ -12,7 +14,19 @@ const END: u32 = u32::MAX;
 
 /// Names an entry from `insert` until `remove`.
 #[derive(Debug)]
-pub(super) struct Key(u32);
+pub(super) struct Key(NonZeroU32);
+
+impl Key {
+    #[inline]
+    fn new(slot: u32) -> Key {
+        Key(NonZeroU32::MIN.saturating_add(slot))
+    }
+
+    #[inline]
+    fn slot(&self) -> u32 {
+        self.0.get() - 1
+    }
+}
 
 /// The second field breaks ties in the order of arming.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -27,7 +41,8 @@ struct Node {
     slot: u32,
 }
 
-struct Slot<T> {
+struct Slot<T, N> {
+    note: N,
     /// None once the entry has been popped, and then the other fields mean nothing until it is removed.
     value: Option<T>,
     rank: Rank,
@@ -36,11 +51,12 @@ struct Slot<T> {
     next: u32,
 }
 
-pub(super) struct Heap<T> {
+/// Each entry has a value, and a note that stays in its slot and is never moved.
+pub(super) struct Heap<T, N = ()> {
     nodes: Vec<Node>,
     head: u32,
     tail: u32,
-    slots: Vec<Slot<T>>,
+    slots: Vec<Slot<T, N>>,
     /// The first slot that no key names. The rest follow by `next`.
     vacant: u32,
     keys: u32,
@@ -48,8 +64,8 @@ pub(super) struct Heap<T> {
     len: usize,
 }
 
-impl<T> Heap<T> {
-    pub(super) fn new() -> Heap<T> {
+impl<T, N: Default> Heap<T, N> {
+    pub(super) fn new() -> Self {
         Heap {
             nodes: Vec::new(),
             head: END,
@@ -96,51 +112,64 @@ impl<T> Heap<T> {
         self.keys += 1;
         self.len += 1;
         self.link(slot, deadline);
-        Key(slot)
+        Key::new(slot)
     }
 
     #[cold]
     fn grow(&mut self) -> u32 {
-        self.slots.push(Slot { value: None, rank: Rank { deadline: 0, serial: 0 }, prev: END, next: END });
+        self.slots.push(Slot {
+            note: N::default(),
+            value: None,
+            rank: Rank { deadline: 0, serial: 0 },
+            prev: END,
+            next: END,
+        });
         u32::try_from(self.slots.len()).expect("fewer than 2^32 timers") - 1
     }
 
     /// None once the entry has been popped.
     #[inline]
     pub(super) fn value(&mut self, key: &Key) -> Option<&mut T> {
-        self.slots[key.0 as usize].value.as_mut()
+        self.slots[key.slot() as usize].value.as_mut()
+    }
+
+    /// It is as the slot's last entry left it.
+    #[inline]
+    pub(super) fn note(&mut self, key: &Key) -> &mut N {
+        &mut self.slots[key.slot() as usize].note
     }
 
     /// Gives an entry that has not been popped a new deadline.
     #[inline]
     pub(super) fn reschedule(&mut self, key: &Key, deadline: u64) {
-        let rank = &mut self.slots[key.0 as usize].rank;
-        if key.0 == self.tail && rank.deadline <= deadline {
+        let rank = &mut self.slots[key.slot() as usize].rank;
+        if key.slot() == self.tail && rank.deadline <= deadline {
             self.serial += 1;
             *rank = Rank { deadline, serial: self.serial };
         } else {
-            self.unlink(key.0);
-            self.link(key.0, deadline);
+            self.unlink(key.slot());
+            self.link(key.slot(), deadline);
         }
     }
 
     /// The earliest entry and its deadline, if that is due. The key is a copy, and not for `remove`.
     #[inline]
     pub(super) fn due(&self, now: u64) -> Option<(Key, u64)> {
-        self.first().filter(|node| node.rank.deadline <= now).map(|node| (Key(node.slot), node.rank.deadline))
+        self.first()
+            .filter(|node| node.rank.deadline <= now)
+            .map(|node| (Key::new(node.slot), node.rank.deadline))
     }
 
     /// Takes the value of the earliest entry, if that is due. Its key stays valid.
     pub(super) fn pop(&mut self, now: u64) -> Option<T> {
-        let (Key(slot), _) = self.due(now)?;
-        self.take(slot)
+        self.take(self.due(now)?.0.slot())
     }
 
     /// Returns the value, unless it has been popped.
     #[inline]
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
-        let value = self.take(key.0);
-        self.slots[key.0 as usize].next = std::mem::replace(&mut self.vacant, key.0);
+        let value = self.take(key.slot());
+        self.slots[key.slot() as usize].next = std::mem::replace(&mut self.vacant, key.slot());
         self.keys -= 1;
         if self.keys == 0 && self.slots.len() > KEEP {
             self.shrink();
@@ -256,7 +285,7 @@ mod tests {
                 (state >> 32) % bound
             };
             // An entry's value is the step that armed it, and its rank has the step that last moved it.
-            let (mut heap, mut model, mut keys) = (Heap::new(), BTreeSet::new(), Vec::new());
+            let (mut heap, mut model, mut keys) = (Heap::<_>::new(), BTreeSet::new(), Vec::new());
             let spread = 1 << below(10);
             for step in 0..2000 {
                 let (now, pick) = (step / 8, below(keys.len().max(1) as u64) as usize);

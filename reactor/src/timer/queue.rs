@@ -6,16 +6,12 @@ use super::slack;
 use std::sync::Arc;
 use std::task::Waker;
 
-struct Entry {
-    waker: Waker,
-    extra: Option<Extra>,
-}
-
-/// What few timers have.
-enum Extra {
+/// What few timers have, and only while they are armed.
+#[derive(Default)]
+struct Note {
     /// A short timer's key in `limits`.
-    Limit(Key),
-    Postponed(Arc<Postponed>),
+    limit: Option<Key>,
+    postponed: Option<Arc<Postponed>>,
 }
 
 /// The [`slack::limit`] of each timer that has one. Long timers have none, and pay only for reading `first`.
@@ -32,16 +28,14 @@ impl Limits {
     }
 
     #[inline(never)]
-    fn forget(&mut self, extra: Extra) {
-        if let Extra::Limit(key) = extra {
-            self.heap.remove(key);
-            self.first = self.heap.earliest();
-        }
+    fn remove(&mut self, key: Key) {
+        self.heap.remove(key);
+        self.first = self.heap.earliest();
     }
 }
 
 pub(super) struct Queue {
-    deadlines: Heap<Entry>,
+    deadlines: Heap<Waker, Note>,
     limits: Limits,
 }
 
@@ -62,14 +56,17 @@ impl Queue {
 
     #[inline(always)]
     pub(super) fn insert(&mut self, deadline: u64, wait: u64, waker: Waker) -> Key {
-        let extra = slack::limit(deadline, wait).map(|limit| Extra::Limit(self.limits.insert(limit)));
-        self.deadlines.insert(deadline, Entry { waker, extra })
+        let key = self.deadlines.insert(deadline, waker);
+        if let Some(limit) = slack::limit(deadline, wait) {
+            self.deadlines.note(&key).limit = Some(self.limits.insert(limit));
+        }
+        key
     }
 
     /// None once the timer has been popped.
     #[inline]
     pub(super) fn waker(&mut self, key: &Key) -> Option<&mut Waker> {
-        self.deadlines.value(key).map(|entry| &mut entry.waker)
+        self.deadlines.value(key)
     }
 
     /// Gives a timer that has not been popped a new deadline. Only a long one may be `postponed`.
@@ -80,40 +77,40 @@ impl Queue {
         wait: u64,
         postponed: Option<Arc<Postponed>>,
     ) {
-        let entry = self.deadlines.value(key).expect("the timer is armed");
-        if let Some(extra) = entry.extra.take() {
-            self.limits.forget(extra);
-        }
-        entry.extra = match slack::limit(deadline, wait) {
-            Some(limit) => Some(Extra::Limit(self.limits.insert(limit))),
-            None => postponed.inspect(|postponed| postponed.file(deadline)).map(Extra::Postponed),
-        };
+        self.clear_note(key);
+        let note = self.deadlines.note(key);
+        note.limit = slack::limit(deadline, wait).map(|limit| self.limits.insert(limit));
+        note.postponed = postponed.inspect(|postponed| postponed.file(deadline));
         self.deadlines.reschedule(key, deadline);
     }
 
     /// Takes the waker of the earliest timer, if that is due. Its key stays valid.
     pub(super) fn pop(&mut self, now: u64) -> Option<Waker> {
-        while let Some((key, filed)) = self.deadlines.due(now)
-            && let Some(Entry { extra: Some(Extra::Postponed(postponed)), .. }) = self.deadlines.value(&key)
-            && let deadline = postponed.deadline()
-            && deadline > filed
-        {
-            self.deadlines.reschedule(&key, deadline);
+        loop {
+            let (key, filed) = self.deadlines.due(now)?;
+            match self.deadlines.note(&key).postponed.as_ref().map(|postponed| postponed.deadline()) {
+                Some(deadline) if deadline > filed => self.deadlines.reschedule(&key, deadline),
+                _ => {
+                    self.clear_note(&key);
+                    return self.deadlines.pop(now);
+                }
+            }
         }
-        self.deadlines.pop(now).map(|entry| self.disarm(entry))
     }
 
     /// Returns the waker, unless the timer has been popped.
     #[inline]
     pub(super) fn remove(&mut self, key: Key) -> Option<Waker> {
-        self.deadlines.remove(key).map(|entry| self.disarm(entry))
+        self.clear_note(&key);
+        self.deadlines.remove(key)
     }
 
     #[inline]
-    fn disarm(&mut self, entry: Entry) -> Waker {
-        if let Some(extra) = entry.extra {
-            self.limits.forget(extra);
+    fn clear_note(&mut self, key: &Key) {
+        let note = self.deadlines.note(key);
+        if let Some(limit) = note.limit.take() {
+            self.limits.remove(limit);
         }
-        entry.waker
+        note.postponed = None;
     }
 }
