@@ -64,7 +64,8 @@ fn main() -> Result<(), String> {
                 .configure_from_args();
             let mut group = criterion.benchmark_group(format!("{}/{}", family.name, workload.name));
             group.sampling_mode(SamplingMode::Flat);
-            for entrant in family.entrants().into_iter().filter(|&entrant| runner.can_run(entrant, workload))
+            for entrant in
+                family.entrants.iter().copied().filter(|&entrant| runner.can_run(entrant, workload))
             {
                 group.bench_function(entrant.label(), |bencher| {
                     bencher

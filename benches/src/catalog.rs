@@ -22,9 +22,14 @@ impl Entrant {
         format!("{self:?}").to_lowercase()
     }
 
+    pub fn from_id(id: &str) -> Option<Entrant> {
+        Entrant::ALL.into_iter().find(|entrant| entrant.id() == id)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
-            Futures | Goroutines => "gmp",
+            Futures => "gmp",
+            Goroutines => "gmp, goroutines",
             Shared => "gmp, shared thread-locals",
             Tokio => "tokio",
             Smol => "smol",
@@ -37,9 +42,8 @@ impl Entrant {
 /// One table of the report.
 pub struct Family {
     pub name: &'static str,
-    pub gmp: Entrant,
-    /// The first is the one that the chart draws as a bar.
-    pub others: [Entrant; 3],
+    /// gmp, then the peer that the chart draws as a bar, then one or two more.
+    pub entrants: &'static [Entrant],
     pub workloads: &'static [Workload],
 }
 
@@ -53,13 +57,6 @@ pub struct Workload {
     pub without: &'static [Entrant],
 }
 
-impl Family {
-    pub fn entrants(&self) -> [Entrant; 4] {
-        let [a, b, c] = self.others;
-        [self.gmp, a, b, c]
-    }
-}
-
 const fn row(name: &'static str, size: usize, unit: &'static str, what: &'static str) -> Workload {
     Workload { name, what, unit, size, without: &[] }
 }
@@ -70,9 +67,10 @@ impl Workload {
     }
 }
 
-pub const FAMILIES: [Family; 2] = [
-    Family { name: "futures", gmp: Futures, others: [Tokio, Smol, Go], workloads: FUTURES },
-    Family { name: "goroutines", gmp: Goroutines, others: [Go, May, Shared], workloads: GOROUTINES },
+pub const FAMILIES: [Family; 3] = [
+    Family { name: "futures", entrants: &[Futures, Tokio, Smol, Go], workloads: FUTURES },
+    Family { name: "goroutines", entrants: &[Goroutines, Go, May, Shared], workloads: GOROUTINES },
+    Family { name: "mixed", entrants: &[Futures, Tokio, Goroutines], workloads: MIXED },
 ];
 
 const FUTURES: &[Workload] = &[
@@ -113,4 +111,24 @@ const GOROUTINES: &[Workload] = &[
     row("cold_spawn", 20_000, "ns", "spawn on a new stack"),
     row("parked_memory", 20_000, "B", "memory of a parked goroutine"),
     row("after_burst", 10_000, "B", "memory left of a deep goroutine").without(&[Go, May, Shared]),
+];
+
+/// Each size is a number of tasks.
+pub(crate) const MIXED: &[Workload] = &[
+    row("timer_beside_blockers", 100, "ms", "10 ms sleep beside blocking tasks, p90"),
+    row("echo_beside_blockers", 100, "µs", "round trip beside blocking tasks, p90"),
+    row("timer_beside_jobs", 100, "ms", "10 ms sleep beside sleeping jobs, p90"),
+    row("echo_beside_jobs", 100, "µs", "round trip beside sleeping jobs, p90"),
+    row("echo_beside_cpu_jobs", 16, "µs", "round trip beside computing jobs, p90"),
+    row("pipeline", 1, "ms", "two stages, 20 µs an item"),
+    row("job_overlap", 1, "ms", "a task computes while its job does"),
+    row("first_results", 1_000, "ms", "first ten of many long computations"),
+    row("convoy_threads", 1_000, "threads", "turns at one std mutex"),
+    row("held_lock_threads", 2_000, "threads", "a std mutex held for 2 s"),
+    row("pool_timeouts", 1_000, "timeouts", "checkouts from a synchronous pool"),
+    row("slow_pipe_cpu", 1_000, "ms", "CPU of logging to a slow pipe"),
+    row("heartbeats_cpu", 2_000, "ms", "CPU of idle heartbeats"),
+    row("crowds_memory", 50_000, "MB", "peak memory of five crowds in turn").without(&[Goroutines]),
+    row("faults_memory", 200, "MB", "peak memory of tasks that fault pages in"),
+    row("block_on", 1, "µs", "block_on from a plain thread"),
 ];

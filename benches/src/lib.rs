@@ -11,8 +11,10 @@ mod futures;
 mod goroutines;
 pub mod load;
 mod measure;
+mod mixed;
 pub mod report;
 pub mod runner;
+pub mod search;
 mod switch;
 
 use catalog::Entrant;
@@ -21,6 +23,14 @@ use catalog::Entrant;
 pub fn run_here(entrant: Entrant, workload: &str, size: usize, procs: usize) -> Option<f64> {
     if workload == "switch" {
         return switch::run(entrant, size);
+    }
+    if catalog::MIXED.iter().any(|row| row.name == workload) {
+        return match entrant {
+            Entrant::Futures => mixed::on_gmp::run(workload, size, procs),
+            Entrant::Tokio => mixed::on_tokio::run(workload, size, procs),
+            Entrant::Goroutines => mixed::on_goroutines::run(workload, size, procs),
+            _ => None,
+        };
     }
     let run = match entrant {
         Entrant::Futures => futures::on_gmp::run,

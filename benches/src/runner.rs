@@ -25,6 +25,11 @@ fn setting<T: std::str::FromStr + PartialOrd + Default>(name: &str, default: T) 
     value.ok_or_else(|| format!("{name} must be a positive number, not {text:?}"))
 }
 
+/// `BENCH_PROCS`, or the number of CPUs.
+pub fn procs() -> Result<usize, String> {
+    setting("BENCH_PROCS", thread::available_parallelism().map_or(1, usize::from))
+}
+
 /// Builds go/main.go, and returns Go's version. `None` if there is no `go` on `PATH`.
 fn build_go(output: &Path) -> Result<Option<String>, String> {
     let version = match Command::new("go").args(["env", "GOVERSION"]).output() {
@@ -41,7 +46,7 @@ fn build_go(output: &Path) -> Result<Option<String>, String> {
 impl Runner {
     /// Reads `BENCH_PROCS` and `BENCH_SCALE`, and builds the Go program beside `program`.
     pub fn new(program: PathBuf) -> Result<Runner, String> {
-        let procs = setting("BENCH_PROCS", thread::available_parallelism().map_or(1, usize::from))?;
+        let procs = procs()?;
         let scale = setting("BENCH_SCALE", 1.0)?;
         let go_program = program.with_file_name("gmp-benches-go");
         let go_version = build_go(&go_program)?;
@@ -73,22 +78,25 @@ impl Runner {
         };
         let size = (workload.size as f64 * self.scale).ceil() as usize;
         command.arg(workload.name).args([size, self.procs].map(|number| number.to_string()));
-        figure_of(command).map_err(|error| format!("{} on {}: {error}", workload.name, entrant.id()))
+        let figure =
+            output_of(command, PATIENCE).and_then(|text| text.trim().parse().map_err(io::Error::other));
+        figure.map_err(|error| format!("{} on {}: {error}", workload.name, entrant.id()))
     }
 }
 
-fn figure_of(mut command: Command) -> io::Result<f64> {
+/// What a command prints. It is killed if it outlasts `patience`.
+pub fn output_of(mut command: Command, patience: Duration) -> io::Result<String> {
     let (mut child, start) = (command.stdout(Stdio::piped()).spawn()?, Instant::now());
     let output = child.stdout.take().expect("piped");
     let (ended, has_ended) = std::sync::mpsc::channel();
     thread::spawn(move || ended.send(io::read_to_string(output)));
-    let Ok(text) = has_ended.recv_timeout(PATIENCE) else {
+    let Ok(text) = has_ended.recv_timeout(patience) else {
         child.kill()?;
         child.wait()?;
         return Err(io::Error::other(format!("no result after {:.0?}", start.elapsed())));
     };
     match child.wait()? {
-        status if status.success() => text?.trim().parse().map_err(io::Error::other),
+        status if status.success() => text,
         status => Err(io::Error::other(status.to_string())),
     }
 }

@@ -39,7 +39,7 @@ fn default_chart() -> Option<&'static str> {
 }
 
 fn run_here(entrant: &str, workload: &str, size: &str, procs: &str) -> Result<(), Box<dyn Error>> {
-    let known = Entrant::ALL.into_iter().find(|known| known.id() == entrant);
+    let known = Entrant::from_id(entrant);
     let (size, procs) = (size.parse()?, procs.parse()?);
     let figure = known.and_then(|entrant| gmp_benches::run_here(entrant, workload, size, procs));
     println!("{}", figure.ok_or_else(|| format!("there is no workload `{workload}` for `{entrant}`"))?);
@@ -71,7 +71,7 @@ fn compare(filters: &[&str], chart: Option<&str>) -> Result<(), Box<dyn Error>> 
         std::fs::write(file, report::chart(&rows, &setup)).map_err(|error| format!("{file}: {error}"))?;
         eprintln!("drew {file}");
     }
-    match rows.iter().flat_map(|row| row.figures).filter(|figure| *figure == Figure::Failed).count() {
+    match rows.iter().flat_map(|row| &row.figures).filter(|figure| **figure == Figure::Failed).count() {
         0 => Ok(()),
         failed => Err(format!("{failed} of the figures could not be measured").into()),
     }
@@ -79,10 +79,10 @@ fn compare(filters: &[&str], chart: Option<&str>) -> Result<(), Box<dyn Error>> 
 
 /// The entrants take turns, so that a noisy spell falls on all of them.
 fn measure(runner: &Runner, family: &'static Family, workload: &'static Workload) -> Row {
-    let mut samples = [(); 4].map(|()| Ok(Vec::new()));
+    let mut samples = vec![Ok(Vec::new()); family.entrants.len()];
     let (start, mut rounds) = (Instant::now(), 0);
     while rounds < ROUNDS && start.elapsed() < TIME {
-        for (entrant, outcome) in family.entrants().into_iter().zip(&mut samples) {
+        for (&entrant, outcome) in family.entrants.iter().zip(&mut samples) {
             if let (true, Ok(figures)) = (runner.can_run(entrant, workload), &mut *outcome) {
                 match runner.run(entrant, workload) {
                     Ok(figure) => figures.push(figure),
@@ -96,6 +96,6 @@ fn measure(runner: &Runner, family: &'static Family, workload: &'static Workload
         family,
         workload,
         rounds,
-        figures: samples.map(|outcome| outcome.map_or(Figure::Failed, Figure::median)),
+        figures: samples.into_iter().map(|outcome| outcome.map_or(Figure::Failed, Figure::median)).collect(),
     }
 }

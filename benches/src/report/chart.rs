@@ -83,14 +83,18 @@ pub fn chart(rows: &[Row], setup: &str) -> String {
         if rows.is_empty() {
             continue;
         }
-        let labels = family.entrants().map(Entrant::label);
-        canvas.text(16.0, y, "start", "head", &format!("gmp's {} against {} (bars)", family.name, labels[1]));
+        let peer = family.entrants[1].label();
+        canvas.text(16.0, y, "start", "head", &format!("{}: gmp against {peer} (bars)", family.name));
         for column in
             [2, 3].into_iter().filter(|&column| rows.iter().any(|row| row.0.ratio(column).is_some()))
         {
             let x = MIDDLE + 120.0 * (column as f64 - 2.0);
             canvas.mark(column, x, y);
-            canvas.text(x + 10.0, y, "start", "", &format!("against {}", labels[column]));
+            let legend = match family.entrants[column] {
+                Entrant::Goroutines => "as goroutines".into(),
+                other => format!("against {}", other.label()),
+            };
+            canvas.text(x + 10.0, y, "start", "", &legend);
         }
         y += LINE * 1.25;
         canvas.axis(y, rows.len());

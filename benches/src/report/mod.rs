@@ -30,17 +30,21 @@ pub struct Row {
     pub workload: &'static Workload,
     pub rounds: usize,
     /// In the order of `Family::entrants`.
-    pub figures: [Figure; 4],
+    pub figures: Vec<Figure>,
 }
 
 impl Row {
     /// gmp's figure over that of the peer in `column`. Below 1, gmp is better.
+    ///
+    /// Where `column` holds gmp's goroutines, it is their figure over the first peer's.
     fn ratio(&self, column: usize) -> Option<f64> {
-        let is_peer = column > 0 && self.family.entrants()[column] != Entrant::Shared;
-        match (self.figures[0], self.figures[column]) {
-            (Figure::Measured(gmp), Figure::Measured(peer)) if is_peer && gmp > 0.0 && peer > 0.0 => {
-                Some(gmp / peer)
-            }
+        let (gmp, peer) = match self.family.entrants.get(column).filter(|_| column > 0)? {
+            Entrant::Shared => return None,
+            Entrant::Goroutines => (column, 1),
+            _ => (0, column),
+        };
+        match (self.figures[gmp], self.figures[peer]) {
+            (Figure::Measured(gmp), Figure::Measured(peer)) if gmp > 0.0 && peer > 0.0 => Some(gmp / peer),
             _ => None,
         }
     }
@@ -91,10 +95,11 @@ pub fn tables(rows: &[Row]) -> String {
          in bold where gmp loses.\n",
     );
     for (family, rows) in by_family(rows) {
-        let labels = family.entrants().map(Entrant::label).join(" | ");
-        text += &format!("\n| {} | | {labels} | runs |\n|---|---|--:|--:|--:|--:|--:|\n", family.name);
+        let labels = family.entrants.iter().map(|entrant| entrant.label()).collect::<Vec<_>>().join(" | ");
+        let rules = "--:|".repeat(family.entrants.len() + 1);
+        text += &format!("\n| {} | | {labels} | runs |\n|---|---|{rules}\n", family.name);
         for row in rows {
-            let cells = [0, 1, 2, 3].map(|column| row.cell(column)).join(" | ");
+            let cells = (0..row.figures.len()).map(|column| row.cell(column)).collect::<Vec<_>>().join(" | ");
             text +=
                 &format!("| `{}` | {} | {cells} | {} |\n", row.workload.name, row.workload.what, row.rounds);
         }
@@ -111,7 +116,7 @@ mod tests {
     fn losses_and_failures_are_shown() {
         let (family, workload) = (&FAMILIES[0], &FAMILIES[0].workloads[0]);
         let figures =
-            [Figure::median(vec![90.0, 300.0, 110.0, 10.0]), Measured(400.0), Measured(50.0), Failed];
+            vec![Figure::median(vec![90.0, 300.0, 110.0, 10.0]), Measured(400.0), Measured(50.0), Failed];
         let table = tables(&[Row { family, workload, rounds: 4, figures }]);
         assert!(
             table.contains("| 100 ns | 400 ns (0.25) | 50.0 ns (**2.00**) | **failed** | 4 |"),
