@@ -2,11 +2,13 @@
 # Usage: bench.sh [SECONDS [ROUNDS]]
 #
 # One axum server (bench/src/main.rs), built on tokio and on gmp. wrk calls its fast route over 64 loopback
-# connections: first alone, then while four more clients call a handler that sleeps its thread for 20 ms.
+# connections: first alone, then while 4, 64 and 512 more clients call a handler that sleeps its thread for
+# 20 ms. A route that gives fewer answers than it has connections is reported as starved.
 # Each figure is the median of ROUNDS (3) runs of SECONDS (5). WORKERS (2) is the number of worker threads.
 set -euo pipefail
 cd "$(dirname "$0")"
 source runtimes.sh
+CALLERS=(4 64 512)
 seconds=${1:-5} rounds=${2:-3} workers=${WORKERS:-2}
 for number in "$seconds" "$rounds" "$workers"; do
     [[ $number =~ ^[1-9][0-9]*$ ]] || { echo "usage: [WORKERS=N] $0 [SECONDS [ROUNDS]], all above zero" >&2; exit 2; }
@@ -26,18 +28,22 @@ cat >"$work/report.lua" <<'END'
 function done(run, latency)
     local e = run.errors
     local failed = e.connect + e.read + e.write + e.status + e.timeout
-    print(string.format("result %d %f %f", failed, run.requests / run.duration * 1e6, latency:percentile(99) / 1e3))
+    local rate = run.requests / run.duration * 1e6
+    print(string.format("result %d %d %f %f", failed, run.requests, rate, latency:percentile(99) / 1e3))
 end
 END
 
-# load CONNECTIONS URL: prints requests a second, and the p99 in milliseconds.
+# load CONNECTIONS SECONDS URL: prints requests a second, and the p99 in milliseconds.
+# wrk times only the requests that end. With fewer of those than connections, the p99 is $STARVED.
+STARVED=1000000000
 load() {
-    wrk -t1 -c"$1" -d"$seconds" --timeout 30 -s "$work/report.lua" "$2" |
-        awk '/^result/ && !$2 && $3 > 0 { print $3, $4; ok = 1 } END { exit !ok }' ||
-        { echo "$0: requests to $2 failed" >&2; return 1; }
+    wrk -t1 -c"$1" -d"$2" --timeout $(($2 + 30)) -s "$work/report.lua" "$3" |
+        awk -v connections="$1" -v starved=$STARVED \
+            '/^result/ && !$2 { print $4, ($3 < connections ? starved : $5); ok = 1 } END { exit !ok }' ||
+        { echo "$0: requests to $3 failed" >&2; return 1; }
 }
 
-# measure RUNTIME alone|blocked: adds a line to the results.
+# measure RUNTIME CALLERS: adds a line to the results.
 measure() {
     local address blockers=
     rm -f "$work/in" "$work/out"
@@ -45,11 +51,13 @@ measure() {
     env -u GMP_MAXPROCS TOKIO_WORKER_THREADS="$workers" "$work/$1" <"$work/in" >"$work/out" &
     exec 3>"$work/in" # The server lives until this is closed.
     read -r address <"$work/out"
-    if [ "$2" = blocked ]; then
-        load 4 "http://$address/blocking" >>"$work/$1.blockers" &
+    if [ "$2" != 0 ]; then
+        # They start first and end last, so that no part of the fast route's run is without them.
+        load "$2" $((seconds + 1)) "http://$address/blocking" >>"$work/$1.$2.blockers" &
         blockers=$!
+        sleep 0.5
     fi
-    load 64 "http://$address/fast" >>"$work/$1.$2"
+    load 64 "$seconds" "http://$address/fast" >>"$work/$1.$2"
     [ -z "$blockers" ] || wait "$blockers"
     exec 3>&-
     wait
@@ -58,20 +66,34 @@ measure() {
 for round in $(seq "$rounds"); do
     echo "round $round of $rounds" >&2
     order="tokio gmp"; ((round % 2)) || order="gmp tokio"
-    for case in alone blocked; do
-        for runtime in $order; do measure "$runtime" $case; done
+    for callers in 0 "${CALLERS[@]}"; do
+        for runtime in $order; do measure "$runtime" "$callers"; done
     done
 done
 
-median() { cut -d' ' -f"$2" "$work/$1" | sort -g | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
-# row TITLE RESULTS COLUMN DECIMALS
+median() { cut -d' ' -f"$2" "$work/$1" | sort -g | awk '{ v[NR] = $1 } END { printf "%f", (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
+# row TITLE RESULTS COLUMN DECIMALS [BASE]: with BASE, each runtime's figure is over its own in those results.
 row() {
-    awk -v title="$1" -v tokio="$(median "tokio.$2" "$3")" -v gmp="$(median "gmp.$2" "$3")" \
-        "BEGIN { printf \"%-44s %10.$4f %10.$4f %10.3f\n\", title, tokio, gmp, gmp / tokio }"
+    local tokio_base=1 gmp_base=1
+    [ -z "${5:-}" ] || { tokio_base=$(median "tokio.$5" "$3"); gmp_base=$(median "gmp.$5" "$3"); }
+    awk -v title="$1" -v tokio="$(median "tokio.$2" "$3")" -v gmp="$(median "gmp.$2" "$3")" -v format="%.$4f" \
+        -v tokio_base="$tokio_base" -v gmp_base="$gmp_base" -v starved=$STARVED '
+        function is_starved(figure) { return figure >= starved / 2 }
+        function cell(figure, base) { return is_starved(figure) || is_starved(base) ? "starved" : sprintf(format, figure / base) }
+        BEGIN {
+            has_ratio = tokio > 0 && !is_starved(tokio) && !is_starved(gmp)
+            ratio = has_ratio ? sprintf("%.3f", gmp / gmp_base / (tokio / tokio_base)) : "-"
+            printf "%-44s %10s %10s %10s\n", title, cell(tokio, tokio_base), cell(gmp, gmp_base), ratio
+        }'
 }
 printf '%-44s %10s %10s %10s\n' "$workers workers, $rounds x $seconds s" tokio gmp gmp/tokio
-row "fast route alone: requests/s" alone 1 0
-row "fast route alone: p99, ms" alone 2 2
-row "beside 4 blocking callers: requests/s" blocked 1 0
-row "beside 4 blocking callers: p99, ms" blocked 2 2
-row "the blocking callers themselves: requests/s" blockers 1 0
+echo "with no blocking callers"
+row "  fast route: requests/s" 0 1 0
+row "  fast route: p99, ms" 0 2 2
+for callers in "${CALLERS[@]}"; do
+    echo "with $callers blocking callers"
+    row "  fast route: requests/s" "$callers" 1 0
+    row "  fast route: p99, ms" "$callers" 2 2
+    row "  fast route: p99 over its own with none" "$callers" 2 2 0
+    row "  the callers themselves: requests/s" "$callers.blockers" 1 0
+done

@@ -20,7 +20,9 @@ async fn blocking() -> &'static str {
 
 #[tokio::main]
 async fn main() -> io::Result<()> {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind(([127, 0, 0, 1], 0).into())?;
+    let listener = socket.listen(1024)?; // Room for every client, however late it is accepted.
     println!("{}", listener.local_addr()?);
     let routes = Router::new().route("/fast", get(fast)).route("/blocking", get(blocking));
     tokio::spawn(axum::serve(listener, routes).into_future());
