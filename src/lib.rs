@@ -68,7 +68,7 @@ mod go;
 pub mod io;
 #[doc(hidden)]
 pub mod macros;
-#[cfg(feature = "net")]
+#[cfg_attr(not(feature = "net"), path = "net/bare.rs")]
 pub mod net;
 #[cfg(feature = "process")]
 pub mod process;

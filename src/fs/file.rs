@@ -35,6 +35,9 @@ pub struct File {
     max_buf_size: usize,
 }
 
+// Only the `io::Error` of a failed write, which the cursor keeps, stands in the way of the automatic impl.
+impl std::panic::UnwindSafe for File {}
+
 impl File {
     /// Opens a file for reading.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {

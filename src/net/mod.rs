@@ -41,11 +41,13 @@ mod socket;
 mod split;
 mod stream;
 mod sys;
+mod target;
 pub mod tcp;
 mod udp;
 pub mod unix;
 
-pub use addr::{ToSocketAddrs, lookup_host};
+pub use addr::lookup_host;
+pub use target::ToSocketAddrs;
 pub use tcp::listener::TcpListener;
 pub use tcp::socket::TcpSocket;
 pub use tcp::stream::TcpStream;

@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 
 use socket2::SockRef;
 
-use super::addr::{ToSocketAddrs, resolve, to_inet, try_each};
+use super::ToSocketAddrs;
+use super::addr::{resolve, to_inet, try_each};
 use super::datagram::{INCOMING, datagram_socket};
 use super::socket::{ip_options, options, watched};
 use super::sys::{self, Recv};

@@ -58,6 +58,7 @@ pub async fn consume_budget() {
 
 pin_project! {
     /// From [`cooperative`].
+    #[derive(Debug)]
     #[must_use = "this does nothing until you add `.await`, or `.wait()` in a goroutine"]
     pub struct Coop<F> {
         #[pin]

@@ -111,7 +111,6 @@ impl fmt::Debug for LocalSet {
 }
 
 /// From [`LocalSet::enter`].
-#[must_use = "the set is current only until this is dropped"]
 pub struct LocalEnterGuard {
     _entered: LocalSetEntered,
 }

@@ -126,7 +126,6 @@ impl<T: 'static> fmt::Debug for LocalKey<T> {
 
 pin_project! {
     /// The future of [`LocalKey::scope`].
-    #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
     pub struct TaskLocalFuture<T, F> where T: 'static {
         key: &'static LocalKey<T>,
         value: Option<T>,

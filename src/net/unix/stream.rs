@@ -30,7 +30,9 @@ impl UnixStream {
 
     /// Connects to the listener at `socket_addr`.
     pub async fn connect_addr(socket_addr: &SocketAddr) -> io::Result<UnixStream> {
-        Self::connected(mio::net::UnixStream::connect_addr(&socket_addr.0)?).await
+        // A statement of its own: an `io::Error` held across the wait would make the future `!UnwindSafe`.
+        let socket = mio::net::UnixStream::connect_addr(&socket_addr.0)?;
+        Self::connected(socket).await
     }
 
     /// Two streams that are connected to each other.
