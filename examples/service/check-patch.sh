@@ -20,6 +20,9 @@ tokio_is() {
     found=$(cargo tree --quiet --invert tokio --depth 0)
     [[ $found =~ $1 ]] || die "expected $1, found $found"
 }
+runs_on_gmp() {
+    [ "$(timeout 300 cargo run --quiet --features patched)" = gmp-m ] || die "the task did not run on a thread of gmp"
+}
 commit() {
     git -C "$work/gmp" add --all
     git -C "$work/gmp" -c user.name=check -c user.email=check@example.invalid -c commit.gpgsign=false \
@@ -78,7 +81,7 @@ fails_with "assert_gmp" cargo check --features patched
 step "cargo update tokio applies the patch"
 cargo update --quiet tokio
 tokio_is 'file://'
-[ "$(timeout 300 cargo run --quiet --features patched)" = gmp-m ] || die "the task did not run on a thread of gmp"
+runs_on_gmp
 
 step "gmp from the same URL is the same copy, and from elsewhere an error"
 manifest "gmp = { git = \"$url\" }"
@@ -86,17 +89,40 @@ cargo tree --quiet --invert gmp --depth 1 # Fails if there are two.
 manifest "gmp = { path = \"$gmp\" }"
 fails_with "gmp-scheduler" cargo check
 
-step "a requirement for a newer tokio than gmp's leaves the patch unused"
+step "a requirement for a newer tokio, even one that is not out yet, keeps the patch"
 manifest
-sed -i.old 's/^version = "1\..*/version = "1.30.0"/' "$work/gmp/dropin/Cargo.toml"
-commit "Claim less than tokio-stream needs"
 cargo update --quiet
-tokio_is '^tokio v[0-9.]+$'
+sed -i.old 's/^tokio = { version = "1"/tokio = { version = "1.998"/' Cargo.toml
+grep -q 1.998 Cargo.toml
+tokio_is 'file://'
 
 step "the way back"
-git -C "$work/gmp" reset --quiet --hard HEAD~
-cargo update --quiet
-tokio_is 'file://'
 cp unpatched.toml Cargo.toml
 tokio_is '^tokio v[0-9.]+$'
 ! grep -q gmp Cargo.lock || die "gmp is still in Cargo.lock"
+
+step "the patch adds only these packages to the lock file"
+packages() { sed -n 's/^name = "\(.*\)"/\1/p' Cargo.lock | sort -u; }
+cargo add --quiet tokio --features full
+cargo generate-lockfile --quiet
+packages >"$work/before"
+printf '[patch.crates-io]\ntokio = { git = "%s" }\n' "$url" >>Cargo.toml
+cargo update --quiet tokio
+expected="addr2line adler2 backtrace cfg-if crossbeam-deque crossbeam-epoch crossbeam-utils futures-io gimli gmp"
+expected+=" gmp-executor gmp-macros gmp-reactor gmp-stackful memchr miniz_oxide object rustc-demangle"
+added=$(packages | comm -13 "$work/before" - | xargs)
+[ "$added" = "$expected" ] || die "expected $expected, found $added"
+
+for requirement in '~1.47' '=1.44.2'; do
+    step "$requirement leaves the patch unused, until dropin/pin stands between them"
+    sed -i.old "s/^tokio = { version = \"[^\"]*\"/tokio = { version = \"$requirement\"/" unpatched.toml
+    manifest
+    cargo generate-lockfile --quiet
+    tokio_is '^tokio v1\.4[47]\.[0-9]+$'
+    rm -rf tokio-pin
+    { cat unpatched.toml; "$work/gmp/dropin/pin" "$requirement" "$url"; } >Cargo.toml
+    cargo update --quiet tokio
+    runs_on_gmp
+    cargo update --quiet gmp
+    cargo tree --quiet --invert gmp --depth 2
+done
