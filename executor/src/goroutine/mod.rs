@@ -1,5 +1,6 @@
 //! A G with a stack of its own, and how sequential code waits, on such a stack or on a thread's.
 
+mod bell;
 mod routine;
 mod run;
 mod switch;

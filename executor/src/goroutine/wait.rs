@@ -1,13 +1,13 @@
 //! Waiting and blocking from sequential code: a goroutine parks, and anything else blocks its thread.
 
+use super::bell::Bell;
 use super::routine::Routine;
 use crate::context::{self, Core, Locals, Mode, ModeGuard, Runtime};
 use crate::task::Running;
-use crossbeam_utils::sync::{Parker, Unparker};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 
 /// Whether the running code may park. A goroutine may not while it runs or drops another G.
 #[inline(always)]
@@ -70,18 +70,6 @@ fn repoll_if_nested(outer: Mode) {
     }
 }
 
-struct Unpark(Unparker);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 #[inline(never)]
 fn wait_on_thread<F: Future + ?Sized>(locals: &Locals, mut future: Pin<&mut F>) -> F::Output {
     if let Some(m) = locals.m().filter(|m| m.is_alone()) {
@@ -98,8 +86,8 @@ fn wait_on_thread<F: Future + ?Sized>(locals: &Locals, mut future: Pin<&mut F>) 
             return Running::get().as_goroutine(|| wait(future));
         }
     }
-    let parker = Parker::new();
-    let waker = Waker::from(Arc::new(Unpark(parker.unparker().clone())));
+    let bell = Bell::new();
+    let waker = bell.waker();
     let _restore = (locals.set_mode(locals.mode(), true), locals.save_budget());
     loop {
         locals.renew_budget();
@@ -109,7 +97,7 @@ fn wait_on_thread<F: Future + ?Sized>(locals: &Locals, mut future: Pin<&mut F>) 
         locals.m().into_iter().for_each(|m| m.step_aside());
         let _syscall = Syscall::enter(locals);
         tell_closed_runtime(locals);
-        parker.park();
+        bell.wait(locals.core().is_none_or(|core| core.config().cpus > 1));
     }
 }
 

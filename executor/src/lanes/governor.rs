@@ -194,7 +194,8 @@ impl Governor {
         self.width = self.climb.step(look, self.width, size.base);
         let patience =
             if one_mutex { MUTEX_PATIENCE } else { (4 * self.gap).clamp(BARRIER_PATIENCE, MUTEX_PATIENCE) };
-        self.widen_after(patience, look, 2 * look.running)
+        let soon = self.widen_after(patience, look, 2 * look.running);
+        if look.finished > look.running { SETTLED.1 } else { soon }
     }
 
     /// Goes to `width` if Gs have waited for `patience`, with every thread taken and none finishing.

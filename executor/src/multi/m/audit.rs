@@ -1,16 +1,17 @@
 //! Telling slow Gs from quick ones: which runs an M times, and what it concludes from them.
 //!
-//! A quick G among quick Gs is never timed. A run is timed if its G is a job, is in a lane, lingers, or is new
-//! and from a suspect origin. So is every run of a P that is under *audit*, because its runs have lately
+//! A quick G among quick Gs is never timed. A run is timed if its G is in a lane, lingers, or is new and from
+//! a suspect origin. So is every run of a P that is under *audit*, because its runs have lately
 //! been long on average or sysmon has had to take it.
 
 use super::MultiM;
-use crate::lanes::{Measure, SHORT, Stopwatch};
+use crate::lanes::{Lane, Measure, SHORT, Stopwatch};
 use crate::multi::p::Owner;
 use crate::task::{GRef, Habit, Kind, Origin, Runnable, Site};
 use crate::units::MICROSECOND;
 use gmp_reactor::nanotime;
 use gmp_sys::thread::ThreadState;
+use std::sync::Arc;
 
 /// A G that runs on for this long after a wake lingers: an idle P would have started the other G sooner.
 const LINGER: u64 = 25 * MICROSECOND;
@@ -53,7 +54,14 @@ impl MultiM {
     #[inline(never)]
     fn screen_closely(&self, p: &mut Owner, g: Runnable) -> Option<Runnable> {
         self.stop_spinning();
-        let audited = p.audit().count_run();
+        let (header, audited) = (g.header(), p.audit().count_run());
+        let is_cleared = |lane: &Arc<Lane>| lane.is_above_suspicion();
+        if header.kind() == Kind::Job
+            && !audited
+            && self.sched.lanes_of(Kind::Job).find(header.origin()).is_some_and(is_cleared)
+        {
+            return Some(g);
+        }
         let g = self.sched.divert(g, audited)?;
         let (header, new) = (g.header(), g.header().habit() == Habit::NEW);
         if header.kind() == Kind::Job {
@@ -132,7 +140,21 @@ impl MultiM {
     fn conclude_job(&self, origin: Origin, site: Site, wall: u64) {
         let lane = self.sched.lanes_of(Kind::Job).of(origin, site);
         lane.learn_from_job(wall);
-        if wall >= SHORT && ThreadState::of_this_thread() != self.started_as {
+        if wall >= SHORT {
+            self.check_thread(lane);
+        }
+    }
+
+    /// For a job, timed or not, that has lasted until sysmon noticed.
+    #[cold]
+    pub(super) fn check_thread_after_job(&self) {
+        if let Some(job) = self.base.status().curg() {
+            self.check_thread(self.sched.lanes_of(Kind::Job).of(job.origin, job.site));
+        }
+    }
+
+    fn check_thread(&self, lane: &Lane) {
+        if ThreadState::of_this_thread() != self.started_as {
             lane.distrust();
             self.spoiled.set(true);
             self.end_round();

@@ -54,7 +54,7 @@ impl MultiM {
     }
 
     /// The fast path: the P's own queue, unless it is time to look up from that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_local(&self, p: &mut Owner) -> Option<Runnable> {
         if self.ticks.get() == 0 || self.base.status().is_nudged() {
             return None;
@@ -63,7 +63,7 @@ impl MultiM {
         self.pop(p).and_then(|g| self.screen(p, g))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&self, p: &mut Owner) -> Option<Runnable> {
         if let Some(g) = p.swap_runnext(None) {
             if self.chain.get() > 0 {

@@ -219,6 +219,9 @@ unsafe impl Carrier for MultiM {
     }
 
     fn job_ended(&self) {
+        if self.base.status().is_nudged() {
+            self.check_thread_after_job();
+        }
         self.sched.threads().job_ended();
     }
 }
