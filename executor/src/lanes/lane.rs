@@ -3,7 +3,7 @@
 use super::governor::{Governor, Restraint};
 use super::limits::Limits;
 use super::look::Look;
-use super::verdict::{Measure, Suspicion};
+use super::verdict::{LONG, Measure, Suspicion};
 use crate::context::{MStatus, fastrand};
 use crate::shim::{Mutex, lock};
 use crate::task::{Origin, Runnable, Site};
@@ -37,6 +37,7 @@ pub(crate) struct Lane {
     suspicion: [AtomicI8; 2],
     /// A copy of the governor's opinion.
     convoy: AtomicBool,
+    last_computed: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -98,7 +99,15 @@ impl Lane {
             watched: false,
         };
         let suspicion = [first.0.into(), Suspicion::default().0.into()];
-        Arc::new(Lane { origin, site, limits, suspicion, convoy: false.into(), state: Mutex::new(state) })
+        Arc::new(Lane {
+            origin,
+            site,
+            limits,
+            suspicion,
+            convoy: false.into(),
+            last_computed: false.into(),
+            state: Mutex::new(state),
+        })
     }
 
     #[inline]
@@ -166,6 +175,11 @@ impl Lane {
         self.convoy.load(Relaxed)
     }
 
+    /// Whether the last run to end here computed for long, and did not block.
+    pub(crate) fn last_computed(&self) -> bool {
+        self.last_computed.load(Relaxed)
+    }
+
     /// Gives `g` back if the lanes have closed, or this one has no M and may have none.
     pub(crate) fn push(&self, g: Runnable) -> Result<Calls, Runnable> {
         let state = &mut *lock(&self.state);
@@ -196,7 +210,10 @@ impl Lane {
     ) -> (Option<Runnable>, Calls) {
         let state = &mut *lock(&self.state);
         match ended {
-            Some(run) => state.tally.add(run),
+            Some(run) => {
+                state.tally.add(run);
+                self.last_computed.store(run.cpu >= 4 * LONG && !run.blocked, Relaxed);
+            }
             None => state.summoned -= 1,
         }
         again.into_iter().for_each(|g| state.enqueue(g));

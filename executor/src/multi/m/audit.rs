@@ -101,6 +101,7 @@ impl MultiM {
     /// At the end of a run, which has kept `p` or not.
     pub(super) fn conclude(&self, mut p: Option<&mut Owner>, yielded: bool) {
         self.lingers.set(false);
+        self.hogs_cpu.set(false);
         let (Some(timed), first_wake) = (self.timed.take(), self.first_wake.take()) else { return };
         let caught_at =
             if p.is_none() { self.handle.with_post(|post| post.as_ref()?.caught_at) } else { None };

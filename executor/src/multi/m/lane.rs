@@ -43,6 +43,7 @@ impl MultiM {
                 self.again.set(Some(g));
             } else {
                 self.time(&g, true);
+                self.hogs_cpu.set(lane.last_computed());
                 let (_, next) = execute(self, locals, None, g);
                 debug_assert!(next.is_none(), "only an M with a P picks ahead");
             }

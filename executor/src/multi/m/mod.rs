@@ -42,6 +42,8 @@ struct MultiM {
     first_wake: Cell<Option<u64>>,
     /// Whether the G of that run is known to go on for long after its wakes.
     lingers: Cell<bool>,
+    /// Whether it is expected to compute, in a lane, and has woken nothing yet.
+    hogs_cpu: Cell<bool>,
     last_run: Cell<Measure>,
     /// The G of a run that has ended without a P, if it is to run again.
     again: Cell<Option<Runnable>>,
@@ -70,6 +72,7 @@ impl MultiM {
             timed: None.into(),
             first_wake: None.into(),
             lingers: false.into(),
+            hogs_cpu: false.into(),
             last_run: Cell::default(),
             again: None.into(),
             started_as,
@@ -117,8 +120,13 @@ impl MultiM {
     #[inline(never)]
     fn ready_watchfully(&self, g: Runnable) {
         let next = !self.lingers.get() || g.header().kind() == Kind::Job;
+        let gives_way = self.hogs_cpu.take() && self.sched.idle().idle_ps() > 0;
         self.put(g, next);
         self.note_wake();
+        if gives_way {
+            // The M that this has woken may be queued on this very CPU, for a whole time slice.
+            std::thread::yield_now();
+        }
     }
 
     #[inline(never)]
