@@ -103,7 +103,7 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
     }
 
     pub(super) fn procs(&self) -> usize {
-        self.counts.procs.load(Relaxed)
+        self.counts.procs.load(Acquire)
     }
 
     /// Whether an M sleeps in the netpoller.
@@ -235,11 +235,11 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
     /// `create` makes the P of that number unless it exists. Returns the old number.
     pub(super) fn resize(&self, procs: usize, create: impl FnMut(usize) -> Option<P>) -> usize {
         let lists = &mut *lock(&self.lists);
-        let old = self.counts.procs.swap(procs, Relaxed);
         let all = lists.ps.drain(..).chain(lists.removed.drain(..)).chain((0..procs).filter_map(create));
         (lists.ps, lists.removed) = all.partition(|p| p.number() < procs && !self.closed());
         self.counts.idle_ps.store(lists.ps.len(), Relaxed);
-        old
+        // Last, and the partner of the load in `procs`: whoever reads the number may look up any P below it.
+        self.counts.procs.swap(procs, Release)
     }
 
     /// From now on no P is given out and no M rests. Returns the idle Ms, which must be told to exit.

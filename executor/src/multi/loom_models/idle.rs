@@ -134,6 +134,18 @@ fn procresize_loses_no_p_and_keeps_no_removed_one() {
 }
 
 #[test]
+fn a_p_is_made_before_it_is_counted() {
+    model(|| {
+        let (runtime, [_busy]) = Runtime::new();
+        let made = Arc::new(AtomicUsize::new(1));
+        let seen = made.clone();
+        let reader = spawn(&runtime, move |runtime| runtime.idle.procs() <= seen.load(Relaxed));
+        runtime.idle.resize(2, |id| (id == 1).then(|| P(made.fetch_add(1, Relaxed))));
+        assert!(reader.join().unwrap());
+    });
+}
+
+#[test]
 fn a_g_that_a_removed_p_leaves_behind_is_looked_for() {
     model(|| {
         let (runtime, [staying, removed]) = Runtime::new();
