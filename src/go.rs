@@ -2,9 +2,8 @@
 
 use crate::runtime::Handle;
 use crate::task::JoinHandle;
-use gmp_executor::GoOptions;
+use gmp_executor::{GoOptions, Label};
 use std::io;
-use std::panic::Location;
 
 /// Starts `f` as a goroutine: sequential code with a stack and thread-locals of its own.
 ///
@@ -38,7 +37,7 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    JoinHandle::started(gmp_executor::go(None, f, Location::caller()))
+    JoinHandle::started(gmp_executor::go(None, f, Label::of::<F>(None)))
 }
 
 /// Lets the other runnable tasks of this P go first. Outside a goroutine, it yields the thread.
@@ -131,7 +130,7 @@ impl GoBuilder {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Ok(JoinHandle::started(Some(handle.sched.go_with(self.0, f, Location::caller())?)))
+        Ok(JoinHandle::started(Some(handle.sched.go_with(self.0, f, Label::of::<F>(None))?)))
     }
 }
 

@@ -19,6 +19,7 @@ from surface import Surface
 
 HERE = Path(__file__).resolve().parent
 EVERYTHING = ["full", "test-util"]
+UNSTABLE_FEATURES = ["schedule-latency", "tracing"]
 # Each is also compared alone.
 FEATURES = "fs io-std io-util macros net process rt rt-multi-thread signal sync test-util time".split()
 BREAKS_IF_ADDED = ("#must_use", "#deprecated", "#non_exhaustive", "#required")
@@ -48,12 +49,17 @@ def differences(theirs, ours):
     return found
 
 
-def known():
-    """known.txt's keys. Each paragraph is a reason, in lines that start with `#`, and its keys."""
+def covers(line, key):
+    """A line that ends in `*` stands for every key that starts as it does."""
+    return key.startswith(line[:-1]) if line.endswith("*") else key == line
+
+
+def known(file):
+    """The keys in `file`. Each paragraph is a reason, in lines that start with `#`, and its keys."""
     keys = set()
-    for paragraph in (HERE / "known.txt").read_text().strip().split("\n\n"):
+    for paragraph in (HERE / file).read_text().strip().split("\n\n"):
         if not paragraph.startswith("#"):
-            sys.exit(f"known.txt gives no reason for:\n{paragraph}")
+            sys.exit(f"{file} gives no reason for:\n{paragraph}")
         keys.update(line for line in paragraph.splitlines() if not line.startswith("#"))
     return keys
 
@@ -62,18 +68,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("version", help="a version of tokio, such as 1.55.1, or `newest`")
     parser.add_argument("--quick", action="store_true", help="do not compare each feature alone")
+    parser.add_argument("--unstable", action="store_true", help="compare under --cfg tokio_unstable; implies --quick")
     parser.add_argument("--all", action="store_true", help="print the known differences too")
     arguments = parser.parse_args()
     if not re.fullmatch(r"newest|\d+\.\d+\.\d+", arguments.version):
         parser.error("the version is three numbers, or `newest`")
+    quick, flags = arguments.quick or arguments.unstable, "--cfg tokio_unstable" * arguments.unstable
     requirement = "1" if arguments.version == "newest" else f"={arguments.version}"
     scratch = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent.parent / "target")).resolve() / "api"
+    scratch /= "unstable" if arguments.unstable else "stable"
 
     def builds(features):
-        tokio = Build(scratch / "tokio", f'version = "{requirement}"', features)
-        return tokio, Build(scratch / "dropin", f"path = '{HERE.parent}'", features)
+        tokio = Build(scratch / "tokio", f'version = "{requirement}"', features, flags)
+        return tokio, Build(scratch / "dropin", f"path = '{HERE.parent}'", features, flags)
 
-    tokio, dropin = builds(EVERYTHING)
+    tokio, dropin = builds(EVERYTHING + UNSTABLE_FEATURES * arguments.unstable)
     package, declared = tokio.package(), dropin.package()["features"]
     theirs, ours = surfaces(tokio, dropin)
     calls = {path: probe.call(path, function) for path, function in theirs.opaque.items() if path in ours.facts}
@@ -85,21 +94,22 @@ def main():
         wanted = {name for name in enabled if name in FEATURES}
         if feature not in declared or not wanted <= set(declared[feature]):
             found[f"feature {feature}"] = f"tokio: {enabled}\n    gmp:   {declared.get(feature, 'no')}"
-    for features in [] if arguments.quick else [[], *([feature] for feature in FEATURES)]:
+    for features in [] if quick else [[], *([feature] for feature in FEATURES)]:
         wanted, offered = (surface.facts.keys() for surface in surfaces(*builds(features)))
         for key in (wanted - offered) & ours.facts.keys():
             found[f"{key} [{''.join(features)}]"] = f"tokio has it with the features {features}, and gmp needs more"
 
-    listed = known()
-    new = found.keys() - listed
-    stale = [line for line in sorted(listed - found.keys()) if not (arguments.quick and line.endswith("]"))]
+    listed = known("known.txt") | (known("known-unstable.txt") if arguments.unstable else set())
+    covered = {line: {key for key in found if covers(line, key)} for line in listed}
+    new = found.keys() - set().union(*covered.values())
+    stale = [line for line in sorted(listed) if not covered[line] and not (quick and line.endswith("]"))]
     for key in sorted(found if arguments.all else new):
         print(f"{key}\n    {found[key]}")
     for line in stale:
-        print(f"{line}\n    is in known.txt, and is no difference")
+        print(f"{line}\n    is listed as known, and is no difference")
     print(
         f"{len(theirs.facts)} facts of tokio {package['version']}: {len(found) - len(new)} known differences, "
-        f"{len(new)} new, and {len(stale)} needless lines in known.txt"
+        f"{len(new)} new, and {len(stale)} needless lines"
     )
     return 1 if new or stale else 0
 

@@ -60,10 +60,10 @@ class Crate:
 
 
 class Build:
-    """A scratch package that depends on `tokio = { <source>, features = <features> }`."""
+    """A scratch package that depends on `tokio = { <source>, features = <features> }`, and is built with `flags`."""
 
-    def __init__(self, scratch, source, features):
-        self.scratch, self.crates = scratch, {}
+    def __init__(self, scratch, source, features, flags):
+        self.scratch, self.flags, self.crates = scratch, flags, {}
         (scratch / "src").mkdir(parents=True, exist_ok=True)
         (scratch / "src/lib.rs").touch()
         (scratch / "Cargo.lock").unlink(missing_ok=True)
@@ -75,6 +75,7 @@ class Build:
     def cargo(self, *arguments):
         # JSON output is unstable, and RUSTC_BOOTSTRAP lets a stable toolchain give it.
         env = {**os.environ, "RUSTC_BOOTSTRAP": "1", "CARGO_TARGET_DIR": str(self.scratch / "target")}
+        env["RUSTFLAGS"] = env["RUSTDOCFLAGS"] = self.flags
         command = ["cargo", "--quiet", *arguments]
         return subprocess.run(command, cwd=self.scratch, env=env, check=True, stdout=subprocess.PIPE).stdout
 

@@ -1,5 +1,6 @@
 //! What a scheduler is built from.
 
+use crate::task::Watchers;
 use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::Duration;
@@ -70,4 +71,19 @@ pub struct Config {
     pub on_thread_park: Option<Hook>,
     /// Runs when an M that ran `on_thread_park` looks for work again.
     pub on_thread_unpark: Option<Hook>,
+    /// The settings that have no effect without `--cfg tokio_unstable`.
+    pub unstable: Unstable,
+}
+
+/// The settings that have no effect without `--cfg tokio_unstable`.
+#[derive(Clone, Default)]
+pub struct Unstable {
+    /// Asked about each new G.
+    pub watchers: Option<Arc<dyn Watchers>>,
+    /// Makes the choices of [`choose`](crate::choose) repeat.
+    pub seed: Option<u64>,
+    /// Whether a G that is woken or spawned goes to the back of the queue instead.
+    pub no_runnext: bool,
+    /// Whether a task's panic ends the others. For a current-thread runtime.
+    pub stop_on_panic: bool,
 }

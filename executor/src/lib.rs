@@ -18,7 +18,7 @@
 //!
 //! | Layer | Job | Its traits |
 //! |---|---|---|
-//! | [`task`] | The G: header, state, slab, waker, join | `Home`, `RunQueue` |
+//! | [`task`] | The G: header, state, slab, waker, join | `Home`, `RunQueue`, `Watcher` |
 //! | [`context`] | What running code knows: its mode and budget, its M, its runtime | `M`, `Runtime` |
 //! | [`goroutine`] | A G with a stack: gopark, the switch, `wait` | `Carrier` |
 //! | [`lanes`] | Which Gs are slow, and how many threads they should have | |
@@ -57,16 +57,18 @@ mod task;
 mod threads;
 mod units;
 
-pub use config::{Config, Flavor, Hook, MAX_PROCS};
+pub use config::{Config, Flavor, Hook, MAX_PROCS, Unstable};
 pub use context::{
-    Charge, Entered, PMetrics, Unavailable, WaitReason, current_netpoller, current_p, current_timer_heap,
-    fastrand, has_budget, in_async, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
+    Charge, Count, Entered, PMetrics, Unavailable, WaitReason, choose, current_netpoller, current_p,
+    current_timer_heap, has_budget, in_async, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
 };
 pub use current::{LocalSet, LocalSetEntered};
 pub use gmp_stackful::{force_portable, thread_local_blocks};
 pub use goroutine::{GoOptions, blocking, gosched, may_block_in_place, wait};
 pub use runtime::{Patience, Sched, Straggler, go, spawn, spawn_blocking};
-pub use task::{Failure, GRef, Join, Site, current_id};
+pub use task::{
+    Birth, Failure, GRef, Join, Label, Site, Step, Watcher, Watchers, contain, current_id, fresh_id,
+};
 
 /// Views of a running scheduler, for debugging. Nothing here stops the world or polls a G, so a view is a blend
 /// of the moments that it took to make.

@@ -6,10 +6,10 @@ use std::path::Path;
 
 /// Each may import only those before it.
 const LAYERS: [&str; 12] = [
-    "config",
     "units",
     "shim",
     "task",
+    "config",
     "context",
     "goroutine",
     "lanes",

@@ -143,13 +143,18 @@ fn runtime(dialect: Dialect, role: Role, flavor: Flavor, options: &Options) -> T
     let call = |(method, value): (&str, Option<TokenTree>)| {
         Some(fill(&format!(".{method}(VALUE)"), span, &[("VALUE", value?.into())]))
     };
+    let on_panic = options.unhandled_panic.iter().map(|variant| {
+        let values = [("PATH", path.clone()), ("VARIANT", TokenTree::from(variant.clone()).into())];
+        fill(".unhandled_panic(PATH::runtime::UnhandledPanic::VARIANT)", span, &values)
+    });
+    let settings = settings.into_iter().filter_map(call).chain(on_panic).collect();
     let template = format!(
         r#"(match PATH::runtime::Builder::{new} SETTINGS .enable_all().{build} {{
             ::core::result::Result::Ok(__runtime) => __runtime,
             ::core::result::Result::Err(__error) => ::core::panic!("cannot start the runtime: {{}}", __error),
         }})"#
     );
-    fill(&template, span, &[("PATH", path), ("SETTINGS", settings.into_iter().filter_map(call).collect())])
+    fill(&template, span, &[("PATH", path), ("SETTINGS", settings)])
 }
 
 /// Removes the leading attributes, each of which is `marks` and then a bracketed group.

@@ -2,9 +2,9 @@
 
 use crate::entry::Dialect;
 use crate::tokens::{Error, flatten, is_punct, is_word, substitute};
-use proc_macro::{Span, TokenStream, TokenTree};
+use proc_macro::{Ident, Span, TokenStream, TokenTree};
 
-const NAMES: &str = "`flavor`, `worker_threads`, `start_paused`, `name` and `crate`";
+const NAMES: &str = "`flavor`, `worker_threads`, `start_paused`, `name`, `unhandled_panic` and `crate`";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavor {
@@ -20,6 +20,8 @@ pub struct Options {
     pub worker_threads: Option<TokenTree>,
     pub start_paused: Option<TokenTree>,
     pub name: Option<TokenTree>,
+    /// The name of a variant of `UnhandledPanic`.
+    pub unhandled_panic: Option<Ident>,
     pub path: Option<TokenStream>,
 }
 
@@ -61,6 +63,14 @@ impl Options {
             "start_paused" => return Err(must_be("`true` or `false`")),
             "name" if string(value).is_some() => self.name.replace(value.clone()).is_some(),
             "name" => return Err(must_be("a string")),
+            "unhandled_panic" => {
+                let variant = match string(value).as_deref() {
+                    Some("ignore") => "Ignore",
+                    Some("shutdown_runtime") => "ShutdownRuntime",
+                    _ => return Err(must_be(r#""ignore" or "shutdown_runtime""#)),
+                };
+                self.unhandled_panic.replace(Ident::new(variant, value.span())).is_some()
+            }
             "crate" => {
                 let path = path(value).ok_or_else(|| must_be(r#"a path in a string, such as "my_gmp""#))?;
                 self.path.replace(path).is_some()
@@ -78,6 +88,9 @@ impl Options {
         let implied =
             (dialect == Dialect::Gmp && self.start_paused.is_some()).then_some(Flavor::CurrentThread);
         let flavor = self.flavor.or(implied).unwrap_or(default);
+        if let (Flavor::MultiThread, Some(variant)) = (flavor, &self.unhandled_panic) {
+            return Err(Error::new(variant.span(), r#"`unhandled_panic` needs `flavor = "current_thread"`"#));
+        }
         let (misfit, message) = match flavor {
             Flavor::MultiThread => {
                 (&self.start_paused, r#"`start_paused` needs `flavor = "current_thread"`"#)

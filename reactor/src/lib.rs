@@ -10,7 +10,7 @@ mod timer;
 
 pub use clock::{Clock, nanotime, to_instant, to_nanos};
 pub use lock::{Guard, Lock, Wakeups};
-pub use netpoll::{Direction, Netpoller, Registration, Snapshot, Waiter, flag};
+pub use netpoll::{Direction, IoCount, Netpoller, Registration, Snapshot, Waiter, flag};
 #[cfg(gmp_loom)]
 pub use shim::LazyAtomic;
 pub use timer::{ShutDown, Timer, TimerHeap};

@@ -11,7 +11,7 @@
 
 use super::{RecvFuture, SendFromFuture, SendFuture};
 use crate::Wait;
-use gmp_executor::{WaitReason, fastrand, poll_op, unconstrained};
+use gmp_executor::{WaitReason, choose, poll_op, unconstrained};
 use pin_project_lite::pin_project;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -193,7 +193,7 @@ impl Round<'_, '_> {
         (0..self.arms.len()).find_map(|at| {
             let left = self.arms.len() - at;
             if left > 1 {
-                self.arms.swap(at, at + fastrand(left as u32) as usize);
+                self.arms.swap(at, at + choose(left as u32) as usize);
             }
             let (index, arm) = &mut self.arms[at];
             arm.as_mut()?.as_mut().attempt(cx).then_some(*index)

@@ -10,7 +10,7 @@ mod pin;
 mod select;
 
 pub use crate::chan::select::{AnyFuture, Case, Given, Selected, select as chan_select};
-pub use gmp_executor::fastrand as thread_rng_n;
+pub use gmp_executor::choose as thread_rng_n;
 #[cfg(feature = "macros")]
 pub use gmp_macros::{tokio_main, tokio_test};
 pub use join::{Slot, infallible, join};

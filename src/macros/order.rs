@@ -25,7 +25,7 @@ impl Order for Biased {
 impl Order for Random {
     #[inline]
     fn first(&mut self, count: u32) -> u32 {
-        gmp_executor::fastrand(count)
+        gmp_executor::choose(count)
     }
 }
 

@@ -110,8 +110,26 @@ impl Command {
     /// Outside a runtime with I/O enabled.
     #[track_caller]
     pub fn spawn(&mut self) -> io::Result<Child> {
+        self.start(std::process::Command::spawn)
+    }
+
+    /// Like [`Command::spawn`], but `with` starts the process. It needs `--cfg tokio_unstable`.
+    #[cfg(tokio_unstable)]
+    #[track_caller]
+    pub fn spawn_with(
+        &mut self,
+        with: impl FnOnce(&mut std::process::Command) -> io::Result<std::process::Child>,
+    ) -> io::Result<Child> {
+        self.start(with)
+    }
+
+    #[track_caller]
+    fn start(
+        &mut self,
+        with: impl FnOnce(&mut std::process::Command) -> io::Result<std::process::Child>,
+    ) -> io::Result<Child> {
         context::netpoller();
-        Child::new(crate::blocking(|| self.std.spawn())?, self.kill_on_drop)
+        Child::new(crate::blocking(|| with(&mut self.std))?, self.kill_on_drop)
     }
 
     /// Starts the process at once, and returns a future for how it ends. Any pipes to it are closed.

@@ -3,7 +3,7 @@
 use super::{Handle, LocalOptions, LocalRuntime, Runtime, procs, settings};
 use crate::debug::Stall;
 use crate::debug::observer::{Observer, Requests};
-use gmp_executor::{Config, Flavor, MAX_PROCS, Patience, Sched};
+use gmp_executor::{Config, Flavor, MAX_PROCS, Patience, Sched, Unstable};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -27,6 +27,8 @@ pub struct Builder {
     procs: Option<usize>,
     max_threads: Option<usize>,
     reports: Requests,
+    #[cfg(tokio_unstable)]
+    pub(super) wishes: super::unstable::Wishes,
 }
 
 impl Builder {
@@ -67,8 +69,16 @@ impl Builder {
             on_thread_stop: None,
             on_thread_park: None,
             on_thread_unpark: None,
+            unstable: Unstable::default(),
         };
-        Builder { config, procs: None, max_threads: None, reports: Requests::default() }
+        Builder {
+            config,
+            procs: None,
+            max_threads: None,
+            reports: Requests::default(),
+            #[cfg(tokio_unstable)]
+            wishes: Default::default(),
+        }
     }
 
     /// Allows both sockets and timers.
@@ -109,7 +119,8 @@ impl Builder {
     }
 
     /// The cap on threads, sysmon aside. At the cap, work waits for a thread to come free. The default
-    /// is `GMP_MAXTHREADS`, or 10,000, or less where the cgroup's memory or pid limit calls for it.
+    /// is `GMP_MAXTHREADS`, or 10,000, or less where the cgroup's or the user's limits call for it. Tasks and
+    /// blocking jobs are each sure of an eighth of it, from 1 to 16 threads.
     ///
     /// # Panics
     /// If `count` is zero.
@@ -315,6 +326,10 @@ impl Builder {
         }
         config.cpus = procs::cpus();
         config.max_threads = self.max_threads.map_or_else(|| procs::default_max_threads(config.procs), Ok)?;
+        #[cfg(tokio_unstable)]
+        {
+            config.unstable.watchers = Some(self.wishes.grant());
+        }
         let sched = Sched::start(config)?;
         let observer = Observer::start(&sched, &self.reports)
             .inspect_err(|_| drop(sched.shutdown(Patience::Forever)))?;

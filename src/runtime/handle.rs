@@ -3,7 +3,7 @@
 use super::RuntimeMetrics;
 use super::context::{NO_RUNTIME, in_runtime};
 use crate::task::{JoinHandle, spawn};
-use gmp_executor::{Entered, Flavor, Sched};
+use gmp_executor::{Entered, Flavor, Label, Sched};
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -46,7 +46,7 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        spawn::future_on(Some(&self.sched), future)
+        spawn::future_on(Some(&self.sched), future, Label::of::<F>(None))
     }
 
     /// Like [`go`](crate::go), on this runtime.
@@ -56,7 +56,7 @@ impl Handle {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        JoinHandle::started(gmp_executor::go(Some(&self.sched), f, std::panic::Location::caller()))
+        JoinHandle::started(gmp_executor::go(Some(&self.sched), f, Label::of::<F>(None)))
     }
 
     /// Like [`spawn_blocking`](crate::task::spawn_blocking), on this runtime.
@@ -66,11 +66,7 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        JoinHandle::started(gmp_executor::spawn_blocking(
-            Some(&self.sched),
-            f,
-            std::panic::Location::caller(),
-        ))
+        JoinHandle::started(gmp_executor::spawn_blocking(Some(&self.sched), f, Label::of::<F>(None)))
     }
 
     /// Waits for `future` with this as the current runtime. In a goroutine, it parks.
@@ -83,6 +79,8 @@ impl Handle {
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         forbid_nested_block_on();
+        #[cfg(all(tokio_unstable, feature = "tracing"))]
+        let future = super::unstable::in_block_on_span(future);
         self.sched.wait_inside(std::pin::pin!(future))
     }
 

@@ -47,7 +47,7 @@ impl RuntimeMetrics {
     }
 
     #[track_caller]
-    fn p(&self, worker: usize) -> &PMetrics {
+    pub(super) fn p(&self, worker: usize) -> &PMetrics {
         let Some(metrics) = self.handle.sched.p_metrics(worker) else {
             panic!("there is no worker {worker}: the runtime has {}", self.num_workers())
         };

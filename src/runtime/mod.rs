@@ -18,9 +18,16 @@ mod owner;
 pub(crate) mod procs;
 mod rlimit;
 pub(crate) mod settings;
+#[cfg(tokio_unstable)]
+pub(crate) mod unstable;
 
 pub use builder::Builder;
 pub use context::{is_rt_shutdown_err, worker_index};
 pub use handle::{EnterGuard, Handle, Id, RuntimeFlavor, TryCurrentError};
 pub use metrics::RuntimeMetrics;
 pub use owner::{LocalOptions, LocalRuntime, Runtime};
+#[cfg(tokio_unstable)]
+pub use unstable::{
+    HistogramConfiguration, HistogramScale, InvalidHistogramConfiguration, LogHistogram, LogHistogramBuilder,
+    RngSeed, TaskMeta, UnhandledPanic,
+};

@@ -6,10 +6,10 @@ use crate::GoBuilder;
 use crate::debug::observer::Observer;
 use crate::debug::report;
 use crate::task::JoinHandle;
-use gmp_executor::Patience;
+use gmp_executor::{Label, Patience};
 use std::io;
 use std::marker::PhantomData;
-use std::panic::{Location, resume_unwind};
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -78,6 +78,8 @@ macro_rules! owner_methods {
         #[track_caller]
         pub fn block_on<F: Future>(&self, future: F) -> F::Output {
             forbid_nested_block_on();
+            #[cfg(all(tokio_unstable, feature = "tracing"))]
+            let future = super::unstable::in_block_on_span(future);
             self.handle().sched.block_on(std::pin::pin!(future))
         }
 
@@ -120,7 +122,7 @@ impl Runtime {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        crate::task::spawn::future_on(Some(&self.handle.sched), future)
+        crate::task::spawn::future_on(Some(&self.handle.sched), future, Label::of::<F>(None))
     }
 
     owner_methods!();
@@ -203,7 +205,7 @@ impl LocalRuntime {
         F: Future + 'static,
         F::Output: 'static,
     {
-        JoinHandle::started(self.handle().sched.spawn_local(future, Location::caller()).ok())
+        JoinHandle::started(self.handle().sched.spawn_local(future, Label::of::<F>(None)).ok())
     }
 
     owner_methods!();

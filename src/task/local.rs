@@ -2,10 +2,9 @@
 
 use super::JoinHandle;
 use crate::runtime::{Id, Runtime};
-use gmp_executor::{Flavor, LocalSetEntered, Sched};
+use gmp_executor::{Flavor, Label, LocalSetEntered, Sched};
 use std::fmt;
 use std::future::poll_fn;
-use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
@@ -21,8 +20,13 @@ use std::task::{Context, Poll};
 /// assert_eq!(doubled.unwrap(), 42);
 /// # }
 /// ```
-#[derive(Default)]
-pub struct LocalSet(gmp_executor::LocalSet);
+pub struct LocalSet(pub(super) gmp_executor::LocalSet);
+
+impl Default for LocalSet {
+    fn default() -> LocalSet {
+        LocalSet::new()
+    }
+}
 
 /// Starts a future that need not be `Send` in the current [`LocalSet`], or else on the current
 /// [`LocalRuntime`](crate::runtime::LocalRuntime).
@@ -35,7 +39,15 @@ where
     F: Future + 'static,
     F::Output: 'static,
 {
-    let future = match gmp_executor::LocalSet::spawn_on_current(future, Location::caller()) {
+    spawn_labelled(future, Label::of::<F>(None))
+}
+
+#[track_caller]
+pub(super) fn spawn_labelled<F: Future<Output: 'static> + 'static>(
+    future: F,
+    label: Label<'_>,
+) -> JoinHandle<F::Output> {
+    let future = match gmp_executor::LocalSet::spawn_on_current(future, label) {
         Ok(join) => return JoinHandle::started(Some(join)),
         Err(future) => future,
     };
@@ -43,7 +55,7 @@ where
     else {
         panic!("`spawn_local` called from outside of a `task::LocalSet` or `runtime::LocalRuntime`")
     };
-    let Ok(join) = sched.spawn_local(future, Location::caller()) else {
+    let Ok(join) = sched.spawn_local(future, label) else {
         panic!("Local tasks can only be spawned on a LocalRuntime from the thread the runtime was created on")
     };
     JoinHandle::started(Some(join))
@@ -52,7 +64,17 @@ where
 impl LocalSet {
     /// An empty set.
     pub fn new() -> LocalSet {
-        LocalSet::default()
+        #[cfg(tokio_unstable)]
+        return LocalSet(gmp_executor::LocalSet::new(Some(&crate::runtime::unstable::LocalWatchers)));
+        #[cfg(not(tokio_unstable))]
+        LocalSet(gmp_executor::LocalSet::new(None))
+    }
+
+    /// What a panic in one of its tasks does to the set.
+    #[cfg(tokio_unstable)]
+    pub fn unhandled_panic(&mut self, behavior: crate::runtime::UnhandledPanic) -> &mut Self {
+        self.0.set_stop_on_panic(behavior.stops());
+        self
     }
 
     /// Makes [`spawn_local`] add to this set until the guard is dropped.
@@ -67,7 +89,7 @@ impl LocalSet {
         F: Future + 'static,
         F::Output: 'static,
     {
-        JoinHandle::started(Some(self.0.spawn(future, Location::caller())))
+        JoinHandle::started(Some(self.0.spawn(future, Label::of::<F>(None))))
     }
 
     /// [`Runtime::block_on`] of [`LocalSet::run_until`].

@@ -3,9 +3,14 @@
 //! A task is a future ([`spawn`]), a goroutine ([`go`](crate::go)) or a blocking job
 //! ([`spawn_blocking`]). All three share the run queues, and all three give a [`JoinHandle`].
 
+#[cfg(tokio_unstable)]
+mod builder;
 pub mod coop;
 mod error;
 mod join;
+#[cfg(tokio_unstable)]
+pub mod join_set;
+#[cfg(not(tokio_unstable))]
 mod join_set;
 mod local;
 pub(crate) mod spawn;
@@ -16,6 +21,8 @@ pub mod futures {
     pub use super::task_local::TaskLocalFuture;
 }
 
+#[cfg(tokio_unstable)]
+pub use builder::Builder;
 #[doc(hidden)]
 pub use coop::{Unconstrained, consume_budget, unconstrained};
 pub use error::JoinError;

@@ -1,13 +1,12 @@
 //! Starting futures and blocking jobs, and making way for others.
 
 use super::JoinHandle;
-use gmp_executor::Sched;
+use gmp_executor::{Label, Sched};
 use std::future::poll_fn;
-use std::panic::Location;
 use std::task::Poll;
 
 /// A larger future is boxed first, or a debug build would copy it from frame to frame.
-const BOX_ABOVE: usize = 2048;
+pub(super) const BOX_ABOVE: usize = 2048;
 
 /// Starts `future` as a task of the current runtime.
 ///
@@ -31,26 +30,26 @@ where
     F::Output: Send + 'static,
 {
     if const { size_of::<F>() > BOX_ABOVE } {
-        future_on(None, Box::pin(future))
+        future_on(None, Box::pin(future), Label::of::<F>(None))
     } else {
-        future_on(None, future)
+        future_on(None, future, Label::of::<F>(None))
     }
 }
 
 #[inline]
 #[track_caller]
-pub(crate) fn future_on<F>(sched: Option<&Sched>, future: F) -> JoinHandle<F::Output>
+pub(crate) fn future_on<F>(sched: Option<&Sched>, future: F, label: Label<'_>) -> JoinHandle<F::Output>
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    JoinHandle::started(gmp_executor::spawn(sched, future, Location::caller()))
+    JoinHandle::started(gmp_executor::spawn(sched, future, label))
 }
 
 /// Runs `f` as a task that announces that it may block.
 ///
-/// A quick job runs on the thread that spawned it, and one that really blocks gets a thread. Inside
-/// `f`, `block_on` and the `blocking_*` methods are legal. A job cannot be aborted once it has started,
-/// and shutdown waits for it.
+/// A job gets a thread, unless those from the same place have been quick: then it runs on the thread that
+/// spawned it. Inside `f`, `block_on` and the `blocking_*` methods are legal. A job cannot be aborted once it has
+/// started, and shutdown waits for it.
 ///
 /// # Panics
 /// Outside a runtime.
@@ -60,7 +59,7 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    JoinHandle::started(gmp_executor::spawn_blocking(None, f, Location::caller()))
+    JoinHandle::started(gmp_executor::spawn_blocking(None, f, Label::of::<F>(None)))
 }
 
 /// [`blocking`](crate::blocking), but it refuses where blocking would hold up other tasks.

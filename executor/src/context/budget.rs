@@ -1,7 +1,9 @@
 //! The budget that bounds a G whose operations are always ready.
 
+use super::counts::Count;
 use super::locals::Locals;
 use super::reason::WaitReason;
+use crate::task::UNSTABLE;
 use std::task::{Context, Poll, Waker};
 
 /// How many operations a G may complete before it must let others run.
@@ -68,6 +70,9 @@ impl Locals {
     #[inline]
     fn charge(&self) {
         if self.limited.get() {
+            if UNSTABLE && self.budget.get() == 1 {
+                self.count(Count::SpentBudgets);
+            }
             self.budget.set(self.budget.get().saturating_sub(1));
             self.refusals.set(0);
         }

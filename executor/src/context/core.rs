@@ -1,13 +1,15 @@
 //! What every runtime has, whichever scheduler it uses.
 
+use super::counts::{Count, Counts};
 use super::metrics::PMetrics;
 use super::table::Table;
 use super::trace::{Event, Happening, Recorder, Track};
 use crate::config::{Config, Flavor, MAX_PROCS};
-use crate::task::{Home, Runnable, Slab};
+use crate::task::{Home, Runnable, Slab, UNSTABLE};
+use crossbeam_utils::CachePadded;
 use gmp_reactor::{Clock, Netpoller, TimerHeap, nanotime};
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
@@ -67,6 +69,9 @@ pub(crate) struct Core {
     has_goroutines: AtomicBool,
     closing: OnceLock<Weak<dyn Closing>>,
     recorder: Recorder,
+    counts: CachePadded<Counts>,
+    /// How many choices have been drawn from the seed.
+    draws: AtomicU64,
 }
 
 impl Core {
@@ -82,6 +87,8 @@ impl Core {
             has_goroutines: false.into(),
             closing: OnceLock::new(),
             recorder: Recorder::default(),
+            counts: CachePadded::default(),
+            draws: 0.into(),
             config,
         })
     }
@@ -175,6 +182,34 @@ impl Core {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closing.get().is_some()
+    }
+
+    /// Whether a task has panicked, and that is to end the others.
+    #[inline]
+    pub(crate) fn is_stopped_by_panic(&self) -> bool {
+        UNSTABLE && self.config.unstable.stop_on_panic && self.slab.has_panicked()
+    }
+
+    /// Counts something in the name of P number `p`, if of any.
+    #[inline(always)]
+    pub(crate) fn count(&self, p: Option<usize>, what: Count) {
+        if UNSTABLE {
+            match p.and_then(|p| self.ps.get(p)) {
+                Some(p) => p.metrics.count(what, 1),
+                None => self.counts.add(what, 1),
+            }
+        }
+    }
+
+    /// How often `what` has happened, in anybody's name.
+    pub(crate) fn counted(&self, what: Count) -> u64 {
+        self.counts.get(what) + self.ps.iter().map(|p| p.metrics.counted(what)).sum::<u64>()
+    }
+
+    /// The seed, if there is one, and how many choices were drawn from it before this one.
+    #[inline]
+    pub(super) fn draw(&self) -> Option<(u64, u64)> {
+        Some((self.config.unstable.seed?, self.draws.fetch_add(1, Relaxed)))
     }
 
     /// Returns `false` if it was closed already.

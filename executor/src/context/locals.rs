@@ -1,6 +1,7 @@
 //! The thread-local that says what the running code is, and on whose behalf it runs.
 
 use super::core::{Core, Runtime};
+use super::counts::Count;
 use super::m::{M, MBase};
 use super::reason::WaitReason;
 use crate::task::{RunQueue, Running, per_thread};
@@ -101,6 +102,11 @@ impl Locals {
     #[inline]
     pub(crate) fn core(&self) -> Option<&Core> {
         if self.entered.get().is_some() { Some(self.runtime()?.core()) } else { Some(self.base()?.core()) }
+    }
+
+    /// Counts something for the current runtime.
+    pub(crate) fn count(&self, what: Count) {
+        self.core().into_iter().for_each(|core| core.count(self.base().and_then(MBase::p), what));
     }
 
     fn replace_entered(&self, runtime: Option<Arc<dyn Runtime>>) -> Option<Arc<dyn Runtime>> {

@@ -1,10 +1,11 @@
 //! An M: a thread that runs Gs. There are three kinds, one in each scheduler and the spare M of `threads`.
 
 use super::core::{Core, Runtime};
+use super::counts::Count;
 use super::status::MStatus;
 use super::trace::{Event, Happening, Track};
 use crate::config::Hook;
-use crate::task::{Cache, RunQueue, Runnable, contain};
+use crate::task::{Cache, Kind, RunQueue, Runnable, contain};
 use gmp_reactor::nanotime;
 use std::cell::Cell;
 use std::pin::Pin;
@@ -90,6 +91,15 @@ impl MBase {
     #[inline]
     pub(crate) fn set_curg(&self, g: &Runnable) {
         self.status.set_curg(g, self.core.coarse_now());
+        self.count(g, Count::Runs);
+    }
+
+    /// Counts something that this M does with `g`, unless that is a job.
+    #[inline(always)]
+    pub(crate) fn count(&self, g: &Runnable, what: Count) {
+        if g.header().kind() != Kind::Job {
+            self.core.count(self.p(), what);
+        }
     }
 
     /// For a run of `g` that is starting, if runs are traced.

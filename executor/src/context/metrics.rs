@@ -1,11 +1,14 @@
 //! What a P has done so far.
 
-use crate::task::Counter;
+use super::counts::{Count, Counts, MeanRun};
+use crate::task::{Counter, UNSTABLE};
 use gmp_reactor::nanotime;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-/// What a P has done so far. But for `add_busy`, only the P's holder writes it.
+/// What a P has done so far. But for `add_busy` and `count`, only the P's holder writes it.
 pub struct PMetrics {
     /// Odd while the P is idle.
     transitions: Counter,
@@ -13,12 +16,24 @@ pub struct PMetrics {
     busy_since: AtomicU64,
     /// The CPU time of tasks that ran in its name, but without it.
     busy_elsewhere: AtomicU64,
+    unstable: Unstable,
+}
+
+/// What is kept only under `--cfg tokio_unstable`.
+#[derive(Default)]
+struct Unstable {
+    counts: Counts,
+    mean_run: MeanRun,
+    runs_when_last_idle: AtomicU64,
+    /// The length of its queue, on a scheduler whose queue other threads cannot see.
+    queued: AtomicUsize,
+    thread: Mutex<Option<ThreadId>>,
 }
 
 impl PMetrics {
     pub(super) fn new() -> PMetrics {
-        let (transitions, busy, busy_elsewhere) = Default::default();
-        PMetrics { transitions, busy, busy_since: nanotime().into(), busy_elsewhere }
+        let (transitions, busy, busy_elsewhere, unstable) = Default::default();
+        PMetrics { transitions, busy, busy_since: nanotime().into(), busy_elsewhere, unstable }
     }
 
     /// How often the P has gone idle or left idle. Odd while it is idle.
@@ -31,6 +46,42 @@ impl PMetrics {
         Duration::from_nanos(self.busy.get() + self.busy_elsewhere.load(Relaxed))
     }
 
+    /// How often `what` has happened in its name.
+    pub fn counted(&self, what: Count) -> u64 {
+        self.unstable.counts.get(what)
+    }
+
+    /// How long its runs have lately taken.
+    pub fn mean_run(&self) -> Duration {
+        Duration::from_nanos(self.unstable.mean_run.get())
+    }
+
+    /// The thread that has it, or had it last.
+    pub fn thread(&self) -> Option<ThreadId> {
+        *self.unstable.thread.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(&self, what: Count, count: u64) {
+        self.unstable.counts.add(what, count);
+    }
+
+    #[inline]
+    pub(crate) fn claim_thread(&self) {
+        if UNSTABLE {
+            let id = thread::current().id();
+            *self.unstable.thread.lock().unwrap_or_else(PoisonError::into_inner) = Some(id);
+        }
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        self.unstable.queued.load(Relaxed)
+    }
+
+    pub(crate) fn set_queued(&self, queued: usize) {
+        self.unstable.queued.store(queued, Relaxed);
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.transitions() % 2 == 1
     }
@@ -38,6 +89,9 @@ impl PMetrics {
     pub(crate) fn account(&self, now: u64) {
         self.busy.add(now.saturating_sub(self.busy_since.load(Relaxed)));
         self.start_busy(now);
+        if UNSTABLE {
+            self.unstable.mean_run.update(self.busy().as_nanos() as u64, self.counted(Count::Runs));
+        }
     }
 
     pub(crate) fn add_busy(&self, time: u64) {
@@ -56,6 +110,13 @@ impl PMetrics {
             self.account(now)
         } else {
             self.start_busy(now)
+        }
+        if UNSTABLE && idle {
+            let runs = self.counted(Count::Runs);
+            self.count(
+                Count::FutileWakes,
+                (self.unstable.runs_when_last_idle.swap(runs, Relaxed) == runs).into(),
+            );
         }
         self.transitions.add(1);
     }

@@ -5,6 +5,7 @@
 
 mod budget;
 mod core;
+mod counts;
 mod locals;
 mod m;
 mod metrics;
@@ -16,12 +17,13 @@ mod trace;
 
 pub use budget::{Charge, has_budget, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained};
 pub(crate) use core::{COARSE_TICK, Closing, Core, PInfo, Runtime};
+pub use counts::Count;
 pub use locals::{Entered, Unavailable, current_netpoller, current_p, current_timer_heap, in_async};
 pub(crate) use locals::{Locals, Mode, ModeGuard, enter, install};
 pub(crate) use m::{M, MBase, call};
 pub use metrics::PMetrics;
-pub use rand::fastrand;
-pub(crate) use rand::jitter;
+pub use rand::choose;
+pub(crate) use rand::{fastrand, jitter};
 pub use reason::WaitReason;
 pub(crate) use status::MStatus;
 pub(crate) use table::Table;

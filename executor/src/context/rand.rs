@@ -2,18 +2,35 @@
 
 use super::core::Core;
 use super::locals::Locals;
+use crate::task::UNSTABLE;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+/// The step of a Weyl sequence.
+const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// A number in `0..n`, for a choice that a program can see. It follows from the runtime's seed, if that has one.
+#[inline]
+pub fn choose(n: u32) -> u32 {
+    match UNSTABLE.then(|| Locals::get().core()?.draw()).flatten() {
+        Some((seed, draws)) => scramble(seed.wrapping_add(draws.wrapping_mul(STEP)), n),
+        None => fastrand(n),
+    }
+}
+
 /// A number in `0..n`. Good enough for fairness, and for nothing secret.
-pub fn fastrand(n: u32) -> u32 {
+pub(crate) fn fastrand(n: u32) -> u32 {
     let state = &Locals::get().rng;
     if state.get() == 0 {
         state.set(RandomState::new().hash_one(0u8));
     }
-    // A Weyl sequence, scrambled by a folded multiplication.
-    let x = state.get().wrapping_add(0x9e37_79b9_7f4a_7c15);
-    state.set(x);
+    state.set(state.get().wrapping_add(STEP));
+    scramble(state.get(), n)
+}
+
+/// By a folded multiplication, into `0..n`.
+#[inline]
+fn scramble(x: u64, n: u32) -> u32 {
     let product = u128::from(x) * u128::from(x ^ 0xd6e8_feb8_6659_fd93);
     let bits = ((product >> 64) ^ product) as u32;
     ((u64::from(bits) * u64::from(n)) >> 32) as u32

@@ -2,7 +2,9 @@
 
 use crate::context::{COARSE_TICK, Core, Locals, Mode};
 use crate::shim::{Mutex, lock};
-use crate::task::{Body, Failure, Home, Join, Kind, Runnable, Site, Slab, wake_contained};
+use crate::task::{
+    Body, Failure, Home, Join, Kind, Label, Runnable, Slab, UNSTABLE, Watchers, wake_contained,
+};
 use std::any::Any;
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -44,12 +46,18 @@ struct Set {
     inbox: Arc<Inbox>,
     slab: Arc<Slab>,
     closed: Cell<bool>,
+    watchers: Option<&'static dyn Watchers>,
+    stop_on_panic: Cell<bool>,
 }
 
 impl Set {
-    fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F, site: Site) -> Join<F::Output> {
+    fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F, label: Label<'_>) -> Join<F::Output> {
         // SAFETY: only `LocalSet` runs or cancels this home's Gs, and it cannot leave this thread.
-        let (g, join) = unsafe { Body::create(&self.slab, coarse_now(), Kind::Future, site, (), future) };
+        let (g, join) =
+            unsafe { Body::create(&self.slab, coarse_now(), Kind::Future, label.site, (), future) };
+        if UNSTABLE && let Some(watchers) = self.watchers {
+            g.introduce(label, watchers);
+        }
         if self.closed.get() {
             g.fail(Failure::Cancelled)
         } else {
@@ -77,29 +85,42 @@ impl Drop for LocalSetEntered {
     }
 }
 
-impl Default for LocalSet {
-    fn default() -> LocalSet {
+impl LocalSet {
+    /// An empty set, which asks `watchers` about each new G.
+    pub fn new(watchers: Option<&'static dyn Watchers>) -> LocalSet {
         let inbox = Arc::new(Inbox::default());
         let slab = Slab::new(Arc::downgrade(&inbox) as Weak<Inbox>);
-        LocalSet(Rc::new(Set { inbox, slab, closed: false.into() }))
+        LocalSet(Rc::new(Set { inbox, slab, closed: false.into(), watchers, stop_on_panic: false.into() }))
     }
-}
 
-impl LocalSet {
+    /// Whether `tick` is to panic once a G has. It has no effect without `--cfg tokio_unstable`.
+    pub fn set_stop_on_panic(&mut self, stop: bool) {
+        self.0.stop_on_panic.set(stop);
+    }
+
+    #[inline]
+    fn is_stopped_by_panic(&self) -> bool {
+        UNSTABLE && self.0.stop_on_panic.get() && self.0.slab.has_panicked()
+    }
+
     /// Adds a future to this set.
-    pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F, site: Site) -> Join<F::Output> {
-        self.0.spawn(future, site)
+    pub fn spawn<F: Future<Output: 'static> + 'static>(
+        &self,
+        future: F,
+        label: Label<'_>,
+    ) -> Join<F::Output> {
+        self.0.spawn(future, label)
     }
 
     /// Adds a future to the current set, or gives it back if there is none.
     pub fn spawn_on_current<F: Future<Output: 'static> + 'static>(
         future: F,
-        site: Site,
+        label: Label<'_>,
     ) -> Result<Join<F::Output>, F> {
         let locals = Locals::get();
         let Some(set) = locals.replace_local_set(None) else { return Err(future) };
         locals.replace_local_set(Some(set.clone()));
-        Ok(set.downcast_ref::<Set>().expect("only `enter` sets it").spawn(future, site))
+        Ok(set.downcast_ref::<Set>().expect("only `enter` sets it").spawn(future, label))
     }
 
     /// Makes this the current set.
@@ -121,7 +142,7 @@ impl LocalSet {
         let mut waker = Some(waker.clone());
         let restore = (self.enter(), locals.set_mode(Mode::Confined, true), locals.save_budget());
         let mut yielded = Vec::new();
-        for g in std::iter::from_fn(|| inbox.pop()).take(BATCH) {
+        for g in std::iter::from_fn(|| (!self.is_stopped_by_panic()).then(|| inbox.pop())?).take(BATCH) {
             locals.renew_budget();
             yielded.extend(g.run(|g| g.note_park(locals.take_reason(), now)));
             if locals.is_nudged() {
@@ -136,6 +157,11 @@ impl LocalSet {
         drop(queue);
         drop(stale);
         waker.into_iter().for_each(Waker::wake);
+        // The text is tokio's, since programs match on it.
+        assert!(
+            !self.is_stopped_by_panic(),
+            "a spawned task panicked and the LocalSet is configured to shutdown on unhandled panic"
+        );
     }
 
     /// Tells it from other sets and runtimes.

@@ -1,8 +1,8 @@
 //! The one M of a current-thread runtime. It has no P to lose, and there is no sysmon.
 
-use crate::context::{self, Locals, M, MBase, MStatus, Mode, PMetrics};
+use crate::context::{self, Count, Locals, M, MBase, MStatus, Mode, PMetrics};
 use crate::goroutine::{self, Carrier, G0};
-use crate::task::{RunQueue, Runnable, SharedQueue};
+use crate::task::{Failure, GRef, Kind, RunQueue, Runnable, SharedQueue, UNSTABLE};
 use crate::threads::Client;
 use gmp_reactor::{Netpoller, nanotime};
 use std::cell::{Cell, RefCell};
@@ -77,11 +77,13 @@ impl CurrentM {
     /// Runs a batch of Gs, then gives timers and I/O their turn.
     fn turn(&self, locals: &Locals, root: &Root) {
         let (core, config) = (self.base.core(), self.base.core().config());
+        self.stop_if_panicked();
         for tick in 0..config.event_interval.max(1) {
             let Some(g) = self.next_in_line(tick.is_multiple_of(config.global_queue_interval)) else { break };
             let inside = locals.core().is_some_and(|current| std::ptr::eq(current, core));
             let _entered = (!inside).then(|| context::enter(core.runtime()));
             goroutine::execute(self, locals, (), g);
+            self.stop_if_panicked();
         }
         self.base.status().clear_curg();
         if self.has_something(root) {
@@ -90,6 +92,31 @@ impl CurrentM {
             self.park(root)
         }
         self.ready.borrow_mut().append(&mut self.yielded.borrow_mut());
+    }
+
+    /// Drops every future and panics, if a task has panicked and the runtime is to stop for that. Goroutines cannot
+    /// be dropped, and never run again.
+    #[inline]
+    fn stop_if_panicked(&self) {
+        if !self.base.core().is_stopped_by_panic() {
+            return;
+        }
+        self.base.status().clear_curg();
+        let is_future = |g: &GRef| g.header().kind() == Kind::Future;
+        self.base.core().slab().live().into_iter().filter(is_future).for_each(|g| g.abort());
+        self.drain();
+        for g in self.global.take_all(false) {
+            if g.header().kind() == Kind::Future { g.fail(Failure::Cancelled) } else { self.global.push(g) }
+        }
+        // The text is tokio's, since programs match on it.
+        panic!("a spawned task panicked and the runtime is configured to shut down on unhandled panic");
+    }
+
+    #[inline]
+    fn publish_queue_len(&self) {
+        if UNSTABLE {
+            self.metrics().set_queued(self.ready.borrow().len() + self.yielded.borrow().len());
+        }
     }
 
     fn next_in_line(&self, admit_global: bool) -> Option<Runnable> {
@@ -159,7 +186,9 @@ impl CurrentM {
 
 impl RunQueue for CurrentM {
     fn ready(&self, g: Runnable) {
+        self.base.count(&g, Count::LocalReadies);
         self.ready.borrow_mut().push_back(g);
+        self.publish_queue_len();
     }
 }
 
@@ -178,6 +207,7 @@ impl M for CurrentM {
         }
         let root = Arc::new(Root { woken: true.into(), poller: self.base.core().poller().clone() });
         let (locals, waker) = (Locals::get(), Waker::from(root.clone()));
+        self.metrics().claim_thread();
         self.metrics().start_busy(nanotime());
         let _restore = (locals.set_mode(Mode::Confined, true), locals.save_budget(), Busy(self.metrics()));
         loop {
@@ -203,6 +233,7 @@ unsafe impl Carrier for CurrentM {
     #[inline]
     fn start_run(&self, (): (), g: &Runnable) {
         self.base.set_curg(g);
+        self.publish_queue_len();
         if self.instrumented {
             goroutine::start_trace(&self.base, g);
             context::jitter(self.base.core());
@@ -218,7 +249,9 @@ unsafe impl Carrier for CurrentM {
 
     #[inline]
     fn requeue(&self, (): &mut (), g: Runnable) {
+        self.base.count(&g, Count::LocalReadies);
         self.yielded.borrow_mut().push_back(g);
+        self.publish_queue_len();
     }
 
     fn job_ended(&self) {

@@ -2,7 +2,7 @@
 
 use super::m::CurrentM;
 use crate::config::Config;
-use crate::context::{self, Core, M, MStatus, Runtime};
+use crate::context::{self, Core, Count, M, MStatus, Runtime};
 use crate::goroutine::{Carrier, blocking, wait_inside};
 use crate::scheduler::{MView, PView, SchedView, Scheduler};
 use crate::shim::{Mutex, lock};
@@ -95,6 +95,7 @@ impl Current {
 impl Home for Current {
     fn inject(&self, g: Runnable) {
         if let Some(g) = self.threads.intercept(g) {
+            self.core.count(None, Count::RemoteReadies);
             self.global.push_or_dispose(g, |g| self.threads.dispose(g));
             self.core.poller().wake_by(0);
         }
@@ -162,6 +163,10 @@ impl Scheduler for Current {
 
     fn global_len(&self) -> usize {
         self.global.len()
+    }
+
+    fn local_len(&self, p: usize) -> usize {
+        self.core.ps().get(p).map_or(0, |p| p.metrics().queued())
     }
 
     fn view(&self) -> SchedView {

@@ -3,7 +3,7 @@
 use super::bell::Bell;
 use super::routine::Routine;
 use crate::context::{self, Core, Locals, Mode, ModeGuard, Runtime};
-use crate::task::Running;
+use crate::task::{Running, Step};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -20,8 +20,10 @@ fn can_park(locals: &Locals) -> bool {
 /// `can_park`.
 #[inline(always)]
 unsafe fn gopark() {
+    Running::tell_goroutine(Step::Suspended);
     // SAFETY: the function is that of the current M's kind.
-    unsafe { Locals::get().base().expect("a goroutine has an M").gopark()() }
+    unsafe { Locals::get().base().expect("a goroutine has an M").gopark()() };
+    Running::tell_goroutine(Step::Resumed);
 }
 
 /// Polls `future` to its end, parking the goroutine or blocking the thread in between.

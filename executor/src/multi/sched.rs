@@ -4,7 +4,7 @@ use super::idle::{Idle, Numbered, Recruit};
 use super::p::{MHandle, MOrder as Order, Owner, P};
 use super::pace::Pace;
 use crate::config::{Config, MAX_PROCS};
-use crate::context::{Core, Happening, MStatus, Runtime, Table, jitter};
+use crate::context::{Core, Count, Happening, MStatus, Runtime, Table, jitter};
 use crate::goroutine::wait_inside;
 use crate::lanes::{Calls, Lane, Lanes};
 use crate::scheduler::{MView, PView, SchedView, Scheduler};
@@ -338,6 +338,7 @@ impl Multi {
 impl Home for Multi {
     /// Queues `g` from a thread that has no P, and gets it run.
     fn inject(&self, g: Runnable) {
+        self.core.count(None, Count::RemoteReadies);
         let divert = |g| if self.core.is_closed() { Some(g) } else { self.divert(g, false) };
         if let Some(g) = self.threads.intercept(g).and_then(divert) {
             self.global.push_or_dispose(g, |g| self.threads.dispose(g));
@@ -428,6 +429,10 @@ impl Scheduler for Multi {
 
     fn global_len(&self) -> usize {
         self.global.len() + self.lanes.queued() + self.ps.iter().map(|p| p.overflow_len()).sum::<usize>()
+    }
+
+    fn local_len(&self, p: usize) -> usize {
+        self.ps.get(p).map_or(0, |p| p.ring_len() + usize::from(p.runnext_address() != 0))
     }
 
     fn view(&self) -> SchedView {

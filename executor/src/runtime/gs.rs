@@ -110,9 +110,10 @@ fn gs_of(slab: &Slab, stacks: bool) -> Vec<GView> {
             (None, None) => (Status::Runnable, parked_at),
         };
         let custom = Custom::of(&g);
+        let watchers_name = || header.watcher()?.name().map(Box::from);
         GView {
             id: header.id(),
-            name: custom.and_then(|custom| custom.options().name.clone()),
+            name: custom.and_then(|custom| custom.options().name.clone()).or_else(watchers_name),
             kind: header.kind(),
             site: header.site(),
             status,

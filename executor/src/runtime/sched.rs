@@ -2,7 +2,7 @@
 
 use super::shutdown::{Patience, Straggler, shut_down};
 use crate::config::{Config, Flavor};
-use crate::context::{self, Core, Entered, Event, Locals, MStatus, PMetrics};
+use crate::context::{self, Core, Count, Entered, Event, Locals, MStatus, PMetrics};
 use crate::current::Current;
 use crate::goroutine::wait_inside;
 use crate::multi::Multi;
@@ -22,7 +22,11 @@ pub struct Sched(Arc<dyn Scheduler>);
 impl Sched {
     /// Builds a runtime and starts its threads.
     pub fn start(config: Config) -> io::Result<Sched> {
-        let poller = Netpoller::new(config.max_events, config.portable)?;
+        let poller = if config.io {
+            Netpoller::new(config.max_events, config.portable)?
+        } else {
+            Netpoller::without_io()
+        };
         if config.flavor != Flavor::MultiThread {
             return Ok(Sched(Current::new(config, poller)));
         }
@@ -132,6 +136,31 @@ impl Sched {
     /// How many Gs are in the global queue, or wait in lanes.
     pub fn global_len(&self) -> usize {
         self.0.global_len()
+    }
+
+    /// How many are in the ring and the runnext of P number `p`.
+    pub fn local_len(&self, p: usize) -> usize {
+        self.0.local_len(p)
+    }
+
+    /// How often `what` has happened. Zero without `--cfg tokio_unstable`.
+    pub fn counted(&self, what: Count) -> u64 {
+        self.core().counted(what)
+    }
+
+    /// Its netpoller.
+    pub fn poller(&self) -> &Netpoller {
+        self.core().poller()
+    }
+
+    /// How many threads run jobs, and how many have no duty.
+    pub fn job_threads(&self) -> (usize, usize) {
+        self.0.threads().job_threads()
+    }
+
+    /// How many jobs wait for a thread.
+    pub fn queued_jobs(&self) -> usize {
+        self.0.threads().queued_jobs()
     }
 
     /// How many futures and goroutines have not ended.

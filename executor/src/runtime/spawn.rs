@@ -3,27 +3,29 @@
 
 use super::sched::Sched;
 use crate::config::Flavor;
-use crate::context::{Core, Locals};
+use crate::context::{Core, Count, Locals, MBase, Runtime};
 use crate::goroutine::{GoOptions, Routine};
-use crate::task::{Body, Call, Extra, Failure, Join, Kind, Runnable, Site};
+use crate::task::{Body, Call, Extra, Failure, Join, Kind, Label, Runnable, Site, UNSTABLE};
 use gmp_stackful::Stack;
 use std::io;
+use std::sync::Arc;
 
 /// Starts a future.
 #[inline]
-pub fn spawn<F>(sched: Option<&Sched>, future: F, site: Site) -> Option<Join<F::Output>>
+pub fn spawn<F>(sched: Option<&Sched>, future: F, label: Label<'_>) -> Option<Join<F::Output>>
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
     let core = sched.map(Sched::core).or_else(|| Locals::get().core())?;
     // SAFETY: the future and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Future, site, (), future) };
+    let (g, join) = unsafe { create(core, Kind::Future, label.site, (), future) };
+    let _runtime = introduce(core, &g, label);
     submit(core, g);
     Some(join)
 }
 
 /// Starts a blocking job.
-pub fn spawn_blocking<T, F>(sched: Option<&Sched>, f: F, site: Site) -> Option<Join<T>>
+pub fn spawn_blocking<T, F>(sched: Option<&Sched>, f: F, label: Label<'_>) -> Option<Join<T>>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
@@ -31,7 +33,8 @@ where
     let runtime = sched.map(|sched| sched.scheduler() as _).or_else(|| Locals::get().runtime())?;
     let core = runtime.core();
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Job, site, (), Call::new(f)) };
+    let (g, join) = unsafe { create(core, Kind::Job, label.site, (), Call::new(f)) };
+    let _runtime = introduce(core, &g, label);
     if core.is_closed() {
         g.fail(Failure::Cancelled)
     } else {
@@ -42,33 +45,36 @@ where
 
 /// Starts a goroutine, which gets its stack when it first runs.
 #[inline]
-pub fn go<T, F>(sched: Option<&Sched>, f: F, site: Site) -> Option<Join<T>>
+pub fn go<T, F>(sched: Option<&Sched>, f: F, label: Label<'_>) -> Option<Join<T>>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
     if gmp_stackful::thread_local_blocks().is_err() {
         let sched = sched.cloned().or_else(Sched::current)?;
-        let failed = |error| failed(sched.core(), Failure::refusal(site, &error), site);
-        return Some(sched.go_with(GoOptions::default(), f, site).unwrap_or_else(failed));
+        let failed = |error| failed(sched.core(), Failure::refusal(label.site, &error), label.site);
+        return Some(sched.go_with(GoOptions::default(), f, label).unwrap_or_else(failed));
     }
     let core = sched.map(Sched::core).or_else(|| Locals::get().core())?;
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Goroutine, site, Routine::new(), Call::new(f)) };
+    let (g, join) = unsafe { create(core, Kind::Goroutine, label.site, Routine::new(), Call::new(f)) };
+    let _runtime = introduce(core, &g, label);
     submit(core, g);
     Some(join)
 }
 
 impl Sched {
     /// Starts a goroutine, reserving its stack, and its thread if it needs one, at once.
-    pub fn go_with<T, F>(&self, options: GoOptions, f: F, site: Site) -> io::Result<Join<T>>
+    pub fn go_with<T, F>(&self, options: GoOptions, f: F, label: Label<'_>) -> io::Result<Join<T>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         let (core, kind, stack) = (self.core(), options.kind(), Stack::new(options.stack())?);
         // SAFETY: the closure and its output are `Send` and `'static`.
-        let (g, join) = unsafe { create(core, kind, site, Routine::with(options, stack), Call::new(f)) };
+        let (g, join) =
+            unsafe { create(core, kind, label.site, Routine::with(options, stack), Call::new(f)) };
+        introduce(core, &g, Label { name: Routine::of(&g).and_then(Routine::name), ..label });
         let own_ms = if self.scheduler().callers_m().is_some() { 0 } else { self.procs() };
         if kind == Kind::Goroutine || core.is_closed() {
             submit(core, g);
@@ -80,7 +86,7 @@ impl Sched {
     }
 
     /// Starts a future that is not `Send`. Gives it back unless this is a local runtime's own thread.
-    pub fn spawn_local<F>(&self, future: F, site: Site) -> Result<Join<F::Output>, F>
+    pub fn spawn_local<F>(&self, future: F, label: Label<'_>) -> Result<Join<F::Output>, F>
     where
         F: Future<Output: 'static> + 'static,
     {
@@ -88,7 +94,8 @@ impl Sched {
             return Err(future);
         }
         // SAFETY: `block_on` and `shutdown` check that they are on this same thread.
-        let (g, join) = unsafe { create(self.core(), Kind::Future, site, (), future) };
+        let (g, join) = unsafe { create(self.core(), Kind::Future, label.site, (), future) };
+        introduce(self.core(), &g, label);
         submit(self.core(), g);
         Ok(join)
     }
@@ -116,7 +123,22 @@ unsafe fn create<X: Extra, F: Future>(
     unsafe { Body::create(core.slab(), core.coarse_now(), kind, site, extra, body) }
 }
 
+/// Counts a new G, and shows it to the runtime's watchers. Those may leave the runtime, so a caller that has `core`
+/// from there holds the result for as long as it uses that.
+#[inline]
+fn introduce(core: &Core, g: &Runnable, label: Label<'_>) -> Option<Arc<dyn Runtime>> {
+    if !UNSTABLE {
+        return None;
+    }
+    if g.header().kind() != Kind::Job {
+        core.count(Locals::get().base().and_then(MBase::p), Count::Spawns);
+    }
+    let (watchers, runtime) = (core.config().unstable.watchers.as_deref()?, core.runtime());
+    g.introduce(label, watchers);
+    Some(runtime)
+}
+
 #[inline]
 fn submit(core: &Core, g: Runnable) {
-    if core.is_closed() { g.fail(Failure::Cancelled) } else { g.ready() }
+    if core.is_closed() || core.is_stopped_by_panic() { g.fail(Failure::Cancelled) } else { g.ready() }
 }

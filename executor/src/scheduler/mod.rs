@@ -31,6 +31,9 @@ pub(crate) trait Scheduler: Client {
     /// How many Gs are queued in no P's ring.
     fn global_len(&self) -> usize;
 
+    /// How many are in the ring and the runnext of P number `p`.
+    fn local_len(&self, p: usize) -> usize;
+
     /// Its own part of the view: the caller adds the Ms that it does not list, and the threads' counts.
     fn view(&self) -> SchedView;
 

@@ -9,6 +9,7 @@ use super::join::Join;
 use super::running::Running;
 use super::slab::{self, Slab};
 use super::state::OWN_REFS;
+use super::watch::Watch;
 use super::{Failure, Header, Kind, Runnable, Site, contain, waker};
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
@@ -114,6 +115,7 @@ impl<X: Extra, F: Future> Body<X, F> {
             (&raw mut (*g).habit).write(AtomicU8::new(Habit::NEW.bits()));
             (&raw mut (*g).reason).write(AtomicU8::new(0));
             (&raw mut (*g).kind).write(kind);
+            (&raw mut (*g).watch).write(Watch::default());
             let whole = g.cast::<Whole<X, *mut Stage<F>>>();
             (&raw mut (*whole).extra).write(extra);
             if !Self::INLINE {
@@ -156,12 +158,15 @@ impl<X: Extra, F: Future> Body<X, F> {
             std::mem::forget(body);
             poll
         }));
-        // SAFETY: rule 1. After a panic the stage is empty.
+        // SAFETY: rule 1. After a panic the stage is empty. A slab outlives its Gs.
         unsafe {
             match polled {
                 Ok(Poll::Pending) => return Poll::Pending,
                 Ok(Poll::Ready(output)) => Self::finish(g, Ok(output)),
                 Err(payload) => {
+                    if g.as_ref().kind != Kind::Job {
+                        g.as_ref().slab.as_ref().note_panic();
+                    }
                     stage.cast::<Result<F::Output, Failure>>().write(Err(Failure::Panic(payload)))
                 }
             }

@@ -14,6 +14,7 @@ mod running;
 mod slab;
 mod state;
 mod waker;
+mod watch;
 
 pub(crate) use body::{Body, Call, Extra};
 pub(crate) use counter::Counter;
@@ -23,9 +24,12 @@ pub(crate) use per_thread::{any_shares, expect_sharing, per_thread};
 pub(crate) use queue::SharedQueue;
 pub use running::current_id;
 pub(crate) use running::{RunQueue, Running};
+pub use slab::fresh_id;
 pub(crate) use slab::{Cache, Home, Slab};
 pub(crate) use state::Begin;
 pub(crate) use waker::{wake_contained, wake_in_hand};
+pub(crate) use watch::UNSTABLE;
+pub use watch::{Birth, Label, Step, Watcher, Watchers};
 
 use body::Vtable;
 use state::{Completed, Parked, State, Woke};
@@ -38,6 +42,7 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 use std::task::{Poll, Waker};
+use watch::Watch;
 
 /// Where a G was spawned.
 pub type Site = &'static Location<'static>;
@@ -102,9 +107,10 @@ pub(crate) struct Header {
     /// The code of the reason for its last park.
     reason: AtomicU8,
     kind: Kind,
+    watch: Watch,
 }
 
-const _: () = assert!(cfg!(gmp_loom) || size_of::<Header>() <= 64);
+const _: () = assert!(cfg!(gmp_loom) || UNSTABLE || size_of::<Header>() <= 64);
 
 /// What Gs have in common that run the same code: their spawn site, and the type of their body. Neither
 /// would do alone, since libraries spawn for their callers, and box what they spawn.
@@ -243,8 +249,11 @@ impl Runnable {
     /// Stores the output, or the panic, if this returns `Ready`. Never unwinds.
     #[inline]
     pub(crate) fn poll_body(&self) -> Poll<()> {
+        self.header().tell(Step::Resumed);
         // SAFETY: rule 1. Callers complete the G after `Ready`, so the body is still there.
-        unsafe { (self.header().vtable.poll)(self.0) }
+        let poll = unsafe { (self.header().vtable.poll)(self.0) };
+        self.header().tell(Step::Suspended);
+        poll
     }
 
     #[inline]
@@ -277,6 +286,7 @@ impl Runnable {
     /// Hands over the output that `poll_body` has stored.
     #[inline]
     fn complete(self, running: &Running) {
+        self.header().tell(Step::Ended);
         self.count_end(running);
         let own = self.header().own_refs.load(Relaxed);
         self.header().own_refs.store(0, Relaxed);
@@ -381,6 +391,10 @@ unsafe fn free(g: NonNull<Header>) {
         // SAFETY: as above.
         unsafe { release(g) };
     }
+    if UNSTABLE {
+        // SAFETY: as above, and `create` writes it anew.
+        contain(|| unsafe { (&raw mut (*g.as_ptr()).watch).drop_in_place() });
+    }
     match Running::get().cache_of(slab) {
         // SAFETY: the slot is vacant now, and came from this slab in this class.
         Some(cache) => unsafe { cache.put(g, vtable.class) },
@@ -391,7 +405,7 @@ unsafe fn free(g: NonNull<Header>) {
 
 /// Runs user code whose panic has nobody to go to. The panic hook has already reported it.
 #[inline]
-pub(crate) fn contain(f: impl FnOnce()) {
+pub fn contain(f: impl FnOnce()) {
     if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
         discard(payload);
     }

@@ -42,6 +42,10 @@ impl Admission {
         next
     }
 
+    pub(super) fn waiting(&self) -> usize {
+        lock(&self.state).waiting.len()
+    }
+
     pub(super) fn any(&self) -> bool {
         lock(&self.state).under_way > 0
     }

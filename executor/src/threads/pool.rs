@@ -128,6 +128,16 @@ impl Threads {
         lock(&self.roll).sleepers().iter().map(|thread| thread.status().id()).collect()
     }
 
+    /// How many run jobs, and how many have no duty.
+    pub(crate) fn job_threads(&self) -> (usize, usize) {
+        let roll = lock(&self.roll);
+        (roll.on_duty(Duty::Jobs), roll.sleepers().len())
+    }
+
+    pub(crate) fn queued_jobs(&self) -> usize {
+        self.jobs.waiting() + self.job_lanes.queued()
+    }
+
     pub(crate) fn cap_hits(&self) -> u64 {
         self.cap_hits.load(Relaxed)
     }

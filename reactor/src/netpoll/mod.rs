@@ -7,6 +7,7 @@
 //! Lock order: `selector`, the alarm in [`Sleep`], `handles`. The table's locks are leaves.
 
 mod desc;
+mod kernel;
 mod readiness;
 mod registration;
 mod sleep;
@@ -17,19 +18,18 @@ mod loom_models;
 #[cfg(all(test, not(gmp_loom)))]
 mod tests;
 
-use gmp_sys::timerfd::TimerFd;
-use mio::unix::SourceFd;
-use std::os::fd::{AsFd, AsRawFd};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
 
 pub use self::desc::Direction;
+use self::kernel::{Handles, Selector};
 pub use self::readiness::{Snapshot, flag};
 pub use self::registration::{Registration, Waiter};
 use self::sleep::{NEVER, Sleep};
-use self::table::{OWN_TOKEN, Table};
+use self::table::Table;
 use crate::nanotime;
 use crate::shim::Mutex;
 
@@ -45,45 +45,53 @@ pub struct Netpoller {
     has_timerfd: bool,
     sleep: Sleep,
     table: Table,
+    counts: [AtomicU64; 3],
 }
 
-struct Selector {
-    poll: mio::Poll,
-    events: mio::Events,
-}
-
-/// The descriptors that other threads use while one polls.
-struct Handles {
-    registry: mio::Registry,
-    bell: mio::Waker,
-    timer: Option<TimerFd>,
+/// What a netpoller counts under `--cfg tokio_unstable`.
+#[derive(Clone, Copy, Debug)]
+pub enum IoCount {
+    /// Descriptors that it has begun to watch.
+    Registered,
+    /// Those that it has ceased to.
+    Deregistered,
+    /// Their events.
+    Events,
 }
 
 impl Netpoller {
     /// A netpoller that takes up to `max_events` from the kernel at a time. A `portable` one does without a
     /// timerfd, as other systems must, and so may round a wait up to the next millisecond.
     pub fn new(max_events: usize, portable: bool) -> io::Result<Arc<Self>> {
-        let poll = mio::Poll::new()?;
-        let registry = poll.registry().try_clone()?;
-        let bell = mio::Waker::new(&registry, OWN_TOKEN)?;
-        let timer = if portable { None } else { TimerFd::new()? };
-        if let Some(timer) = &timer {
-            // It is never read: setting it resets its count.
-            registry.register(
-                &mut SourceFd(&timer.as_fd().as_raw_fd()),
-                OWN_TOKEN,
-                mio::Interest::READABLE,
-            )?;
-        }
-        // The kernel refuses an empty buffer and a huge one. What does not fit comes with the next poll.
-        let events = mio::Events::with_capacity(max_events.clamp(1, 1 << 20));
-        Ok(Arc::new(Self {
-            selector: Mutex::new(Some(Selector { poll, events })),
-            has_timerfd: timer.is_some(),
-            handles: RwLock::new(Some(Handles { registry, bell, timer })),
+        kernel::with_io(max_events, portable).map(Self::from_halves)
+    }
+
+    /// One that is only a place to sleep. It holds no descriptor, and can watch none.
+    pub fn without_io() -> Arc<Self> {
+        Self::from_halves(kernel::without_io())
+    }
+
+    fn from_halves((selector, handles): (Selector, Handles)) -> Arc<Self> {
+        Arc::new(Self {
+            selector: Mutex::new(Some(selector)),
+            has_timerfd: handles.timer().is_some(),
+            handles: RwLock::new(Some(handles)),
             sleep: Sleep::default(),
             table: Table::default(),
-        }))
+            counts: Default::default(),
+        })
+    }
+
+    /// How often `what` has happened. Zero without `--cfg tokio_unstable`.
+    pub fn counted(&self, what: IoCount) -> u64 {
+        self.counts[what as usize].load(Relaxed)
+    }
+
+    #[inline]
+    fn count(&self, what: IoCount, count: u64) {
+        if cfg!(tokio_unstable) && count > 0 {
+            self.counts[what as usize].fetch_add(count, Relaxed);
+        }
     }
 
     /// Adds to `ready` the wakers of tasks whose I/O is ready. Never blocks, and does nothing if another
@@ -94,7 +102,7 @@ impl Netpoller {
         }
         if let Some(Some(selector)) = self.selector.try_lock().as_deref_mut() {
             selector.wait(Some(Duration::ZERO));
-            selector.deliver(&self.table, ready);
+            self.count(IoCount::Events, selector.deliver(&self.table, ready));
         }
     }
 
@@ -109,7 +117,7 @@ impl Netpoller {
         let deadline = self.sleep.begin(deadline);
         selector.wait(self.prepare_wait(deadline));
         self.sleep.end();
-        selector.deliver(&self.table, ready);
+        self.count(IoCount::Events, selector.deliver(&self.table, ready));
     }
 
     /// Sees to it that the sleeper's own wait ends by `deadline`, and returns the timeout to give it.
@@ -153,7 +161,7 @@ impl Netpoller {
         if now < *alarm && *alarm <= deadline {
             return;
         }
-        self.with_handles(|handles| match &handles.timer {
+        self.with_handles(|handles| match handles.timer() {
             Some(timer) if now < deadline => {
                 timer.set(Some(deadline - now));
                 *alarm = deadline;
@@ -191,39 +199,6 @@ impl fmt::Debug for Netpoller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Netpoller").field("has_sources", &self.has_sources()).finish_non_exhaustive()
     }
-}
-
-impl Handles {
-    fn ring(&self) {
-        self.bell.wake().expect("the netpoller cannot wake its thread");
-    }
-}
-
-impl Selector {
-    fn wait(&mut self, timeout: Option<Duration>) {
-        match self.poll.poll(&mut self.events, timeout) {
-            Ok(()) => {}
-            // A signal is one more reason to return early.
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
-            Err(error) => panic!("the netpoller cannot wait for events: {error}"),
-        }
-    }
-
-    fn deliver(&self, table: &Table, ready: &mut Vec<Waker>) {
-        for event in self.events.iter().filter(|event| event.token() != OWN_TOKEN) {
-            table.deliver(event.token(), flags_of(event), ready);
-        }
-    }
-}
-
-fn flags_of(event: &mio::event::Event) -> u8 {
-    let when = |condition, flags| if condition { flags } else { 0 };
-    when(event.is_readable(), flag::READABLE)
-        | when(event.is_writable(), flag::WRITABLE)
-        | when(event.is_read_closed(), flag::READ_CLOSED)
-        | when(event.is_write_closed(), flag::WRITE_CLOSED)
-        | when(event.is_priority(), flag::PRIORITY | flag::MARKED)
-        | when(event.is_error(), flag::ERROR)
 }
 
 /// The text is tokio's, since programs match on it.

@@ -12,7 +12,7 @@ use mio::{Interest, Token};
 
 use super::desc::{Direction, PollDesc, Ticket};
 use super::readiness::{Snapshot, flag};
-use super::{Netpoller, shutting_down};
+use super::{IoCount, Netpoller, shutting_down};
 
 /// A descriptor that a [`Netpoller`] watches. Drop this before closing the descriptor.
 ///
@@ -39,9 +39,10 @@ impl Registration {
         let (token, desc) = poller.table.allocate()?;
         let mut this = Self { desc: desc.into(), poller, token, fd: None };
         this.poller
-            .with_handles(|handles| handles.registry.register(&mut SourceFd(&fd), token, interest))
+            .with_handles(|handles| handles.registry()?.register(&mut SourceFd(&fd), token, interest))
             .ok_or_else(shutting_down)??;
         this.fd = Some(fd);
+        this.poller.count(IoCount::Registered, 1);
         Ok(this)
     }
 
@@ -93,8 +94,11 @@ impl Registration {
 
     fn stop_watching(&mut self) -> io::Result<()> {
         let Some(fd) = self.fd.take() else { return Ok(()) };
+        self.poller.count(IoCount::Deregistered, 1);
         // A netpoller that has shut down watches nothing.
-        self.poller.with_handles(|handles| handles.registry.deregister(&mut SourceFd(&fd))).unwrap_or(Ok(()))
+        self.poller
+            .with_handles(|handles| handles.registry()?.deregister(&mut SourceFd(&fd)))
+            .unwrap_or(Ok(()))
     }
 }
 

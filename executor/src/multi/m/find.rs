@@ -1,7 +1,7 @@
 //! Go's findRunnable: where an M with a P gets its next G.
 
 use super::MultiM;
-use crate::context::{Happening, Locals, fastrand, jitter};
+use crate::context::{Count, Happening, Locals, fastrand, jitter};
 use crate::goroutine::execute;
 use crate::multi::p::Owner;
 use crate::task::{Kind, Runnable, contain, wake_in_hand};
@@ -181,6 +181,7 @@ impl MultiM {
                 (Ok(Some(g)), Some(mut p))
                     if self.base.cache().is_home_of(&g) && g.header().kind() != Kind::Locked =>
                 {
+                    self.base.count(&g, Count::LocalReadies);
                     p.push_promptly(g);
                     queued = true;
                     Some(p)

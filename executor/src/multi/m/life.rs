@@ -54,6 +54,7 @@ impl MultiM {
     fn work(&self, locals: &Locals, mut p: Owner, parked: &mut bool) -> Option<Owner> {
         let (sched, core, now) = (&self.sched, self.base.core(), nanotime());
         p.set_m(Some(self.handle.clone()));
+        p.metrics().claim_thread();
         p.metrics().set_idle(false, now);
         core.set_coarse_now(now);
         sched.pace().p_started(now);

@@ -9,10 +9,10 @@ pub(super) use life::main;
 
 use super::p::{Loan, MHandle, Owner};
 use super::sched::Multi;
-use crate::context::{M, MBase, MStatus, Runtime, jitter};
+use crate::context::{Count, M, MBase, MStatus, Runtime, jitter};
 use crate::goroutine::{self, Carrier, G0};
 use crate::lanes::Measure;
-use crate::task::{Home, Kind, RunQueue, Runnable, contain};
+use crate::task::{Home, Kind, RunQueue, Runnable, UNSTABLE, contain};
 use crate::threads::Client;
 use audit::Timed;
 use gmp_sys::thread::ThreadState;
@@ -106,6 +106,8 @@ impl MultiM {
     #[inline(always)]
     fn put(&self, g: Runnable, next: bool) {
         let Some(loan) = self.loan.take() else { return self.sched.inject(g) };
+        let next = next && !(UNSTABLE && self.base.core().config().unstable.no_runnext);
+        self.base.count(&g, Count::LocalReadies);
         match loan.put(self.handle.lease(), g, next) {
             Ok((loan, stealable)) => {
                 self.loan.set(Some(loan));
@@ -223,6 +225,7 @@ unsafe impl Carrier for MultiM {
                 self.end_round();
             }
         }
+        self.base.count(&g, Count::LocalReadies);
         p.push(g);
     }
 

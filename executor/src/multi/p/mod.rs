@@ -14,7 +14,7 @@ pub(super) mod ring;
 
 use super::handle::{Handle, Order};
 use super::lease::{Lease, Terms};
-use crate::context::{PInfo, PMetrics};
+use crate::context::{Count, PInfo, PMetrics};
 use crate::scheduler::PView;
 use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
 use crate::task::{Counter, Header, Kind, Runnable, SharedQueue};
@@ -303,6 +303,9 @@ impl Owner {
     }
 
     fn push_to_overflow(&mut self, g: Runnable) {
+        if self.open_len().is_multiple_of(BATCH) {
+            self.metrics().count(Count::Overflows, 1);
+        }
         if self.open_len() == BATCH {
             let batch = std::mem::replace(&mut self.open().gs, Vec::with_capacity(BATCH));
             self.overflow.push_batch(batch);
@@ -359,8 +362,7 @@ impl Owner {
             0 => victim.overflow.take(1, |g| self.push(g)),
             count => count,
         };
-        self.counts.steals.add(count as u64);
-        count
+        self.count_stolen(count)
     }
 
     /// Takes a batch from `victim` if its queue is much longer than ours. Returns how many Gs that was.
@@ -370,7 +372,15 @@ impl Owner {
             return 0;
         }
         let count = victim.overflow.take(1, |g| self.push(g));
-        self.counts.steals.add(count as u64);
+        self.count_stolen(count)
+    }
+
+    fn count_stolen(&mut self, count: usize) -> usize {
+        if count > 0 {
+            self.counts.steals.add(count as u64);
+            self.metrics().count(Count::Stolen, count as u64);
+            self.metrics().count(Count::Thefts, 1);
+        }
         count
     }
 

@@ -27,7 +27,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{self, Arc, Weak};
 
 pub(crate) use cache::Cache;
@@ -79,6 +79,8 @@ pub(crate) struct Slab {
     state: Mutex<Locked>,
     /// Since when much memory has lain vacant, or `u64::MAX`.
     surplus_since: AtomicU64,
+    /// Whether one of its futures or goroutines has panicked.
+    panicked: AtomicBool,
     /// Tasks started less tasks ended, by threads that have no cache of it, or whose cache has gone.
     tasks: AtomicI64,
     /// The same for each cache, by the address of the count.
@@ -97,6 +99,11 @@ fn reserve_ids(count: u64) -> u64 {
     NEXT.fetch_add(count, Relaxed)
 }
 
+/// An id that no G has or will have.
+pub fn fresh_id() -> NonZeroU64 {
+    NonZeroU64::new(reserve_ids(1)).expect("ids start at 1")
+}
+
 impl Slab {
     pub(crate) fn new(home: Weak<dyn Home>) -> Arc<Slab> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -106,6 +113,7 @@ impl Slab {
             home,
             state: Mutex::default(),
             surplus_since: u64::MAX.into(),
+            panicked: false.into(),
             tasks: 0.into(),
             cached_tasks: Mutex::default(),
         });
@@ -123,6 +131,15 @@ impl Slab {
 
     pub(crate) fn id(&self) -> NonZeroU64 {
         self.id
+    }
+
+    pub(super) fn note_panic(&self) {
+        self.panicked.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn has_panicked(&self) -> bool {
+        self.panicked.load(Relaxed)
     }
 
     pub(super) fn count_tasks(&self, change: i64) {
@@ -171,7 +188,7 @@ impl Slab {
     /// A slot for a thread that has no cache.
     pub(super) fn get(self: &Arc<Self>, class: usize) -> Slot {
         let header = self.lend(class, false).pop().expect("one slot");
-        Slot { header, id: NonZeroU64::new(reserve_ids(1)).expect("ids start at 1") }
+        Slot { header, id: fresh_id() }
     }
 
     /// # Safety

@@ -1,5 +1,11 @@
 //! A group of tasks, joined in the order in which they end.
 
+#[cfg(tokio_unstable)]
+mod builder;
+
+#[cfg(tokio_unstable)]
+pub use builder::Builder;
+
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
 use gmp_executor::{WaitReason, poll_op};
