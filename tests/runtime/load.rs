@@ -272,3 +272,30 @@ fn the_stages_of_a_pipeline_come_to_run_side_by_side() {
     });
     producer.wait().unwrap();
 }
+
+/// With this cap a lane may have no M of its own, and has only the one that sysmon catches in it.
+#[test]
+fn a_lane_that_loses_its_last_m_at_the_cap_leaves_its_tasks_to_the_ps() {
+    let runtime = builder(2).max_threads(3).build().unwrap();
+    let start = |freed: Count, woken: gmp::sync::oneshot::Receiver<()>, steps_aside: bool| {
+        let handoffs = stats(&runtime).handoffs;
+        let task = runtime.spawn(async move {
+            freed.sleep_until(1);
+            if steps_aside { woken.wait() } else { woken.await }
+        });
+        eventually("it has lost its P", || stats(&runtime).handoffs > handoffs);
+        task
+    };
+    let [(wake_first, first_woken), (wake_second, second_woken)] =
+        [(); 2].map(|()| gmp::sync::oneshot::channel());
+    let (first_freed, second_freed) = (Count::default(), Count::default());
+    let first = start(first_freed.clone(), first_woken, false);
+    first_freed.add();
+    crate::rig::until_parked(&first);
+    let second = start(second_freed.clone(), second_woken, true);
+    wake_first.send(()).unwrap();
+    second_freed.add();
+    first.wait().unwrap().unwrap();
+    wake_second.send(()).unwrap();
+    second.wait().unwrap().unwrap();
+}

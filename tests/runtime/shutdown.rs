@@ -83,6 +83,24 @@ fn shutdown_releases_threads_and_descriptors() {
     });
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_runtime_without_io_holds_no_descriptor_but_sysmons() {
+    alone(|| {
+        use gmp::runtime::Builder;
+        let before = support::descriptors();
+        for (mut builder, most) in [(Builder::new_current_thread(), 0), (Builder::new_multi_thread(), 1)] {
+            let runtime = builder.enable_time().build().unwrap();
+            assert!(support::descriptors() <= before + most);
+            runtime.block_on(async {
+                let _far_off = gmp::spawn(time::sleep(HOUR));
+                task::spawn_blocking(|| time::sleep(ms(2)).wait()).await.unwrap();
+                gmp::spawn(time::sleep(ms(2))).await.unwrap();
+            });
+        }
+    });
+}
+
 /// It returns while both are still blocked, and names them. They then come back to a closed runtime.
 #[test]
 fn a_timeout_leaves_blocked_tasks_behind_and_names_them() {
@@ -325,4 +343,31 @@ fn a_destructor_that_waits_leaves_timers_working_for_a_task_that_is_running() {
     let start = Instant::now();
     drop(runtime);
     assert!(running.wait().unwrap_err().is_cancelled() || start.elapsed() >= GRACE);
+}
+
+/// Shutdown does not wait for an M without a P, so it may come just as one takes a goroutine from its lane.
+#[test]
+fn shutdown_ends_goroutines_that_are_on_their_way_from_a_lane() {
+    for round in 0..200 {
+        let runtime = runtime(2);
+        let (senders, goroutines): (Vec<_>, Vec<_>) = std::iter::repeat_with(chan::unbounded::<()>)
+            .take(32)
+            .map(|(tx, rx)| (tx, runtime.go(move || rx.iter().for_each(|()| thread::sleep(ms(1) / 10)))))
+            .unzip();
+        for pause in [ms(2), ms(2), ms(2), ms(round % 20) / 50] {
+            senders.iter().for_each(|tx| tx.try_send(()).unwrap());
+            thread::sleep(pause);
+        }
+        drop(runtime);
+        assert!(goroutines.iter().all(|goroutine| goroutine.is_finished()), "in round {round}");
+    }
+}
+
+#[test]
+fn a_retired_thread_may_drop_its_own_runtime() {
+    thread_local!(static KEPT: std::cell::Cell<Option<Box<dyn Send>>> = const { std::cell::Cell::new(None) });
+    let (runtime, dropped) = (current_thread().thread_keep_alive(ms(1)).build().unwrap(), Count::default());
+    let (handle, last) = (runtime.handle().clone(), dropped.on_drop());
+    handle.spawn_blocking(move || KEPT.set(Some(Box::new((runtime, last)))));
+    dropped.sleep_until(1);
 }

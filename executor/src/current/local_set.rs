@@ -54,10 +54,7 @@ impl Set {
     fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F, label: Label<'_>) -> Join<F::Output> {
         // SAFETY: only `LocalSet` runs or cancels this home's Gs, and it cannot leave this thread.
         let (g, join) =
-            unsafe { Body::create(&self.slab, coarse_now(), Kind::Future, label.site, (), future) };
-        if UNSTABLE && let Some(watchers) = self.watchers {
-            g.introduce(label, watchers);
-        }
+            unsafe { Body::create(&self.slab, coarse_now(), Kind::Future, label, self.watchers, (), future) };
         if self.closed.get() {
             g.fail(Failure::Cancelled)
         } else {

@@ -131,7 +131,7 @@ impl Routine {
         self.custom.as_deref()
     }
 
-    pub(crate) fn name(&self) -> Option<&str> {
+    pub(super) fn name(&self) -> Option<&str> {
         self.custom()?.options.name.as_deref()
     }
 

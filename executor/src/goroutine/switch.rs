@@ -190,6 +190,11 @@ pub(crate) fn enter<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Left, Opt
 pub(super) fn resume<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Option<Runnable>) {
     let (mut p, left, next) = enter(m, p, g);
     m.base().status().clear_curg();
+    let left = match left {
+        // Shutdown does not wait for an M without a P, so this run may have used up the wake that it sent.
+        Left::Parked(g) if m.base().core().is_closed() => Left::Yielded(g),
+        left => left,
+    };
     commit(m, left, &mut p);
     (p, next)
 }

@@ -5,7 +5,7 @@ use super::sched::Sched;
 use crate::config::Flavor;
 use crate::context::{Core, Count, Locals, MBase, Runtime};
 use crate::goroutine::{GoOptions, Routine};
-use crate::task::{Body, Call, Extra, Failure, Join, Kind, Label, Runnable, Site, UNSTABLE};
+use crate::task::{Body, Call, Extra, Failure, Join, Kind, Label, Runnable, UNSTABLE};
 use gmp_stackful::Stack;
 use std::io;
 use std::sync::Arc;
@@ -17,9 +17,9 @@ where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
     let core = sched.map(Sched::core).or_else(|| Locals::get().core())?;
+    let _runtime = hold(core);
     // SAFETY: the future and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Future, label.site, (), future) };
-    let _runtime = introduce(core, &g, label);
+    let (g, join) = unsafe { create(core, Kind::Future, label, (), future) };
     submit(core, g);
     Some(join)
 }
@@ -32,9 +32,9 @@ where
 {
     let runtime = sched.map(|sched| sched.scheduler() as _).or_else(|| Locals::get().runtime())?;
     let core = runtime.core();
+    let _runtime = hold(core);
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Job, label.site, (), Call::new(f)) };
-    let _runtime = introduce(core, &g, label);
+    let (g, join) = unsafe { create(core, Kind::Job, label, (), Call::new(f)) };
     if core.is_closed() {
         g.fail(Failure::Cancelled)
     } else {
@@ -52,13 +52,13 @@ where
 {
     if gmp_stackful::thread_local_blocks().is_err() {
         let sched = sched.cloned().or_else(Sched::current)?;
-        let failed = |error| failed(sched.core(), Failure::refusal(label.site, &error), label.site);
+        let failed = |error| failed(sched.core(), Failure::refusal(label.site, &error), label);
         return Some(sched.go_with(GoOptions::default(), f, label).unwrap_or_else(failed));
     }
     let core = sched.map(Sched::core).or_else(|| Locals::get().core())?;
+    let _runtime = hold(core);
     // SAFETY: the closure and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Goroutine, label.site, Routine::new(), Call::new(f)) };
-    let _runtime = introduce(core, &g, label);
+    let (g, join) = unsafe { create(core, Kind::Goroutine, label, Routine::new(), Call::new(f)) };
     submit(core, g);
     Some(join)
 }
@@ -71,10 +71,10 @@ impl Sched {
         T: Send + 'static,
     {
         let (core, kind, stack) = (self.core(), options.kind(), Stack::new(options.stack())?);
+        let name = UNSTABLE.then(|| options.name.clone()).flatten();
+        let label = Label { name: name.as_deref(), ..label };
         // SAFETY: the closure and its output are `Send` and `'static`.
-        let (g, join) =
-            unsafe { create(core, kind, label.site, Routine::with(options, stack), Call::new(f)) };
-        introduce(core, &g, Label { name: Routine::of(&g).and_then(Routine::name), ..label });
+        let (g, join) = unsafe { create(core, kind, label, Routine::with(options, stack), Call::new(f)) };
         let own_ms = if self.scheduler().callers_m().is_some() { 0 } else { self.procs() };
         if kind == Kind::Goroutine || core.is_closed() {
             submit(core, g);
@@ -94,17 +94,16 @@ impl Sched {
             return Err(future);
         }
         // SAFETY: `block_on` and `shutdown` check that they are on this same thread.
-        let (g, join) = unsafe { create(self.core(), Kind::Future, label.site, (), future) };
-        introduce(self.core(), &g, label);
+        let (g, join) = unsafe { create(self.core(), Kind::Future, label, (), future) };
         submit(self.core(), g);
         Ok(join)
     }
 }
 
 #[cold]
-fn failed<T: Send + 'static>(core: &Core, failure: Failure, site: Site) -> Join<T> {
+fn failed<T: Send + 'static>(core: &Core, failure: Failure, label: Label<'_>) -> Join<T> {
     // SAFETY: the future and its output are `Send` and `'static`.
-    let (g, join) = unsafe { create(core, Kind::Future, site, (), std::future::pending()) };
+    let (g, join) = unsafe { create(core, Kind::Future, label, (), std::future::pending()) };
     g.fail(failure);
     join
 }
@@ -115,27 +114,22 @@ fn failed<T: Send + 'static>(core: &Core, failure: Failure, site: Site) -> Join<
 unsafe fn create<X: Extra, F: Future>(
     core: &Core,
     kind: Kind,
-    site: Site,
+    label: Label<'_>,
     extra: X,
     body: F,
 ) -> (Runnable, Join<F::Output>) {
-    // SAFETY: the caller's.
-    unsafe { Body::create(core.slab(), core.coarse_now(), kind, site, extra, body) }
-}
-
-/// Counts a new G, and shows it to the runtime's watchers. Those may leave the runtime, so a caller that has `core`
-/// from there holds the result for as long as it uses that.
-#[inline]
-fn introduce(core: &Core, g: &Runnable, label: Label<'_>) -> Option<Arc<dyn Runtime>> {
-    if !UNSTABLE {
-        return None;
-    }
-    if g.header().kind() != Kind::Job {
+    if UNSTABLE && kind != Kind::Job {
         core.count(Locals::get().base().and_then(MBase::p), Count::Spawns);
     }
-    let (watchers, runtime) = (core.config().unstable.watchers.as_deref()?, core.runtime());
-    g.introduce(label, watchers);
-    Some(runtime)
+    let watchers = core.config().unstable.watchers.as_deref();
+    // SAFETY: the caller's.
+    unsafe { Body::create(core.slab(), core.coarse_now(), kind, label, watchers, extra, body) }
+}
+
+/// For a caller that has `core` from its context, which the watchers of a new G may leave.
+#[inline]
+fn hold(core: &Core) -> Option<Arc<dyn Runtime>> {
+    UNSTABLE.then(|| core.runtime())
 }
 
 #[inline]

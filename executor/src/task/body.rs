@@ -9,8 +9,8 @@ use super::join::Join;
 use super::running::Running;
 use super::slab::{self, Slab};
 use super::state::OWN_REFS;
-use super::watch::Watch;
-use super::{Failure, Header, Kind, Runnable, Site, contain, waker};
+use super::watch::{Birth, Label, Watch, Watchers};
+use super::{Failure, Header, Kind, Runnable, contain, waker};
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -77,7 +77,7 @@ impl<X: Extra, F: Future> Body<X, F> {
         class: Self::CLASS,
     };
 
-    /// Makes a G in `slab`, at the coarse time `now`.
+    /// Makes a G in `slab`, at the coarse time `now`. `watchers` may run code of the user's.
     ///
     /// # Safety
     /// `X` is `Routine` if `kind` is a goroutine's. `F` lives as long as
@@ -87,7 +87,8 @@ impl<X: Extra, F: Future> Body<X, F> {
         slab: &Arc<Slab>,
         now: u32,
         kind: Kind,
-        site: Site,
+        label: Label<'_>,
+        watchers: Option<&dyn Watchers>,
         extra: X,
         body: F,
     ) -> (Runnable, Join<F::Output>) {
@@ -102,6 +103,7 @@ impl<X: Extra, F: Future> Body<X, F> {
                 slab.get(Self::CLASS)
             }
         };
+        let watch = Watch::new(watchers, Birth { id: slot.id, kind, label });
         let g = slot.header.as_ptr();
         // SAFETY: the slot is ours and large enough. Walkers of the slab read only the state word,
         // until `start` lets them in.
@@ -109,13 +111,13 @@ impl<X: Extra, F: Future> Body<X, F> {
             (&raw mut (*g).vtable).write(Self::VTABLE);
             (&raw mut (*g).slab).write(slab.address());
             (&raw mut (*g).id).write(slot.id);
-            (&raw mut (*g).site).write(site);
+            (&raw mut (*g).site).write(label.site);
             (&raw mut (*g).parked_at).write(AtomicU32::new(now));
             (&raw mut (*g).own_refs).write(AtomicU8::new(OWN_REFS));
             (&raw mut (*g).habit).write(AtomicU8::new(Habit::NEW.bits()));
             (&raw mut (*g).reason).write(AtomicU8::new(0));
             (&raw mut (*g).kind).write(kind);
-            (&raw mut (*g).watch).write(Watch::default());
+            (&raw mut (*g).watch).write(watch);
             let whole = g.cast::<Whole<X, *mut Stage<F>>>();
             (&raw mut (*whole).extra).write(extra);
             if !Self::INLINE {

@@ -1,12 +1,12 @@
 //! A G's state word, through real Gs: waking, parking, joining, aborting, and being freed.
 
+use super::Label;
 use super::{Body, Failure, Home, Join, Kind, Runnable, Slab};
 use crate::shim::model::model;
 use crate::shim::{AtomicUsize, Ordering::Relaxed};
 use loom::cell::Cell;
 use loom::thread;
 use std::future::poll_fn;
-use std::panic::Location;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
@@ -37,7 +37,7 @@ fn with_slab(f: impl Fn(&Arc<Slab>) + Send + Sync + 'static) {
 
 fn create<F: Future + 'static>(slab: &Arc<Slab>, future: F) -> (Runnable, Join<F::Output>) {
     // SAFETY: loom's threads share one real thread.
-    unsafe { Body::create(slab, 0, Kind::Future, Location::caller(), (), future) }
+    unsafe { Body::create(slab, 0, Kind::Future, Label::of::<F>(None), None, (), future) }
 }
 
 /// Counts its drops in a cell, so that loom also objects to a drop that races with a use.

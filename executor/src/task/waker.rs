@@ -2,7 +2,7 @@
 
 use super::running::Running;
 use super::state::{OWN_REFS, Woke};
-use super::{GRef, Header, Runnable, Step, contain, free};
+use super::{GRef, Header, Runnable, Step, Watcher, contain, free};
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,10 +20,15 @@ pub(super) unsafe fn borrow(g: NonNull<Header>) -> ManuallyDrop<Waker> {
     ManuallyDrop::new(unsafe { Waker::new(g.as_ptr().cast(), &VTABLE) })
 }
 
-/// Wakes a G but leaves the queueing to the caller. Gives back a waker that is not a G's.
+/// Wakes a G but leaves the queueing to the caller. Gives back a waker whose wake runs code of the user's.
 #[inline]
 pub(crate) fn wake_in_hand(waker: Waker) -> Result<Option<Runnable>, Waker> {
     if !ptr::eq(waker.vtable(), &VTABLE) {
+        return Err(waker);
+    }
+    // SAFETY: the waker is ours, and keeps its reference.
+    let g = ManuallyDrop::new(unsafe { reference(waker.data()) });
+    if g.header().watcher().is_some_and(Watcher::reports_wakes) {
         return Err(waker);
     }
     // SAFETY: the waker is ours, and gives up its reference.

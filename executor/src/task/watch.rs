@@ -3,7 +3,7 @@
 //! Without that cfg a G has no room for a watcher, and nothing here makes any code.
 
 use super::running::Running;
-use super::{Header, Kind, Runnable, Site, contain};
+use super::{Header, Kind, Site, contain};
 use std::any::Any;
 use std::num::NonZeroU64;
 use std::panic::Location;
@@ -31,7 +31,7 @@ impl<'a> Label<'a> {
     }
 }
 
-/// A G that has been made, and is yet to be queued.
+/// A G that is being made. Shutdown cannot see it yet, and so does not wait for it.
 #[derive(Clone, Copy, Debug)]
 pub struct Birth<'a> {
     /// Its id.
@@ -55,7 +55,7 @@ pub enum Step {
     Wake,
     /// One of its wakers wakes it, and lives on.
     WakeByRef,
-    /// It gains a waker.
+    /// It gains a waker. This alone may come under a lock, so it must run no code of the user's.
     CloneWaker,
     /// It loses one.
     DropWaker,
@@ -65,6 +65,9 @@ pub enum Step {
 pub trait Watcher: Send + Sync {
     /// Any thread may call this.
     fn see(&self, step: Step);
+
+    /// Whether [`Step::Wake`] runs code of the user's.
+    fn reports_wakes(&self) -> bool;
 
     /// The G's name, for dumps.
     fn name(&self) -> Option<&str>;
@@ -77,29 +80,34 @@ pub trait Watchers: Any + Send + Sync {
 }
 
 /// The place for a G's watcher.
-#[derive(Default)]
-pub(super) struct Watch(#[cfg(tokio_unstable)] std::sync::OnceLock<Box<dyn Watcher>>);
+pub(super) struct Watch(#[cfg(tokio_unstable)] Option<Box<dyn Watcher>>);
 
 #[cfg(tokio_unstable)]
 impl Watch {
     #[inline]
-    fn get(&self) -> Option<&dyn Watcher> {
-        self.0.get().map(Box::as_ref)
+    pub(super) fn new(watchers: Option<&dyn Watchers>, birth: Birth<'_>) -> Watch {
+        let mut watcher = None;
+        watchers.into_iter().for_each(|watchers| aside(|| watcher = watchers.watch(&birth)));
+        Watch(watcher)
     }
 
-    fn set(&self, watcher: Box<dyn Watcher>) {
-        assert!(self.0.set(watcher).is_ok(), "a G is born once");
+    #[inline]
+    fn get(&self) -> Option<&dyn Watcher> {
+        self.0.as_deref()
     }
 }
 
 #[cfg(not(tokio_unstable))]
 impl Watch {
     #[inline]
+    pub(super) fn new(_: Option<&dyn Watchers>, _: Birth<'_>) -> Watch {
+        Watch()
+    }
+
+    #[inline]
     fn get(&self) -> Option<&dyn Watcher> {
         None
     }
-
-    fn set(&self, _: Box<dyn Watcher>) {}
 }
 
 impl Header {
@@ -113,15 +121,6 @@ impl Header {
         if let Some(watcher) = self.watcher() {
             aside(|| watcher.see(step));
         }
-    }
-}
-
-impl Runnable {
-    /// For a G that has just been made.
-    pub(crate) fn introduce(&self, label: Label<'_>, watchers: &dyn Watchers) {
-        let header = self.header();
-        let birth = Birth { id: header.id, kind: header.kind, label };
-        aside(|| watchers.watch(&birth).into_iter().for_each(|watcher| header.watch.set(watcher)));
     }
 }
 

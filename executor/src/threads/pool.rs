@@ -11,11 +11,14 @@ use crate::shim::{Mutex, lock};
 use crate::task::{Failure, Kind, Runnable, contain};
 use gmp_reactor::nanotime;
 use gmp_sys::thread::ThreadState;
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
+
+thread_local!(static HAS_ENDED: Cell<bool> = const { Cell::new(false) });
 
 /// Starts a thread.
 pub(crate) type Start = Box<dyn FnOnce() -> io::Result<JoinHandle<()>> + Send>;
@@ -281,6 +284,7 @@ impl Threads {
     /// The last act of a thread, which may have left `duty` unfinished. If not `exits`, it stays on, and is not
     /// joined.
     pub(super) fn end(&self, thread: &Thread, duty: Option<Duty>, exits: bool) {
+        HAS_ENDED.set(exits);
         thread.status().clear_curg();
         self.core.closing().into_iter().for_each(|closing| closing.thread_stops());
         let earlier = {
@@ -301,8 +305,12 @@ impl Threads {
         self.job_lanes.ungovern().into_iter().for_each(|(lane, calls)| self.answer(lane, calls));
     }
 
-    /// Joins the threads that have ended.
+    /// Joins the threads that have ended. One of those, in a thread-local's destructor, joins none: the others may
+    /// be itself, or be joining it.
     pub(crate) fn join_ended(&self) {
+        if HAS_ENDED.get() {
+            return;
+        }
         let ended = lock(&self.roll).take_ended();
         ended.into_iter().for_each(|thread| drop(thread.join()));
     }

@@ -3,6 +3,7 @@
 use gmp_executor::inspect::Kind;
 use gmp_executor::{Birth, Label, Step, fresh_id};
 use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tracing::instrument::{Instrument, Instrumented};
 use tracing::{Dispatch, Span, span};
 
@@ -34,6 +35,8 @@ pub(in crate::runtime) fn in_block_on_span<F: Future>(future: F) -> Instrumented
 pub(super) struct TaskSpan {
     id: span::Id,
     subscriber: Dispatch,
+    /// Wakers are cloned under locks, which a subscriber may want. So those events wait for the next step.
+    untold_clones: AtomicUsize,
 }
 
 impl TaskSpan {
@@ -48,22 +51,26 @@ impl TaskSpan {
         span.with_subscriber(|(id, subscriber)| TaskSpan {
             id: subscriber.clone_span(id),
             subscriber: subscriber.clone(),
+            untold_clones: 0.into(),
         })
     }
 
     pub(super) fn see(&self, step: Step) {
-        let op = match step {
-            Step::Resumed => return self.subscriber.enter(&self.id),
-            Step::Suspended => return self.subscriber.exit(&self.id),
-            Step::Ended => {
-                self.subscriber.try_close(self.id.clone());
-                return;
-            }
-            Step::Wake => "waker.wake",
-            Step::WakeByRef => "waker.wake_by_ref",
-            Step::CloneWaker => "waker.clone",
-            Step::DropWaker => "waker.drop",
-        };
+        if step != Step::CloneWaker {
+            (0..self.untold_clones.swap(0, Relaxed)).for_each(|_| self.tell("waker.clone"));
+        }
+        match step {
+            Step::Resumed => self.subscriber.enter(&self.id),
+            Step::Suspended => self.subscriber.exit(&self.id),
+            Step::Ended => _ = self.subscriber.try_close(self.id.clone()),
+            Step::Wake => self.tell("waker.wake"),
+            Step::WakeByRef => self.tell("waker.wake_by_ref"),
+            Step::CloneWaker => _ = self.untold_clones.fetch_add(1, Relaxed),
+            Step::DropWaker => self.tell("waker.drop"),
+        }
+    }
+
+    fn tell(&self, op: &str) {
         tracing::trace!(target: "tokio::task::waker", op, task.id = self.id.into_u64());
     }
 }

@@ -58,6 +58,10 @@ impl Watcher for TaskWatcher {
         };
     }
 
+    fn reports_wakes(&self) -> bool {
+        self.span.is_some()
+    }
+
     fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }

@@ -3,6 +3,7 @@
 use crate::context::Runtime;
 use crate::lanes::{Lane, Restraint};
 use crate::multi::sched::{Multi, Rare};
+use crate::task::Home;
 use crate::threads::Client;
 use crate::units::MICROSECOND;
 use gmp_reactor::nanotime;
@@ -60,6 +61,10 @@ impl LaneWatch {
         }
         if held == Some(Restraint::Cap) {
             sched.pace().starve();
+            if !lane.is_for_jobs() {
+                // A lane that has lost its last M, and may have no other, leaves its Gs to the Ps.
+                lane.take_stranded().into_iter().for_each(|g| sched.inject(g));
+            }
         }
         self.due = now + interval.unwrap_or(0);
         interval.is_some()

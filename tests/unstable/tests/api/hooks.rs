@@ -129,3 +129,14 @@ async fn every_builder_names_its_task_in_a_dump() {
     drop(release);
     assert_eq!(set.len(), 2);
 }
+
+#[test]
+fn the_spawn_hook_may_end_the_runtime() {
+    for mut builder in builders() {
+        let owner = Arc::new(Mutex::new(None::<tokio::runtime::Runtime>));
+        let taken = owner.clone();
+        let runtime = builder.on_task_spawn(move |_| drop(taken.lock().unwrap().take())).build().unwrap();
+        let handle = owner.lock().unwrap().insert(runtime).handle().clone();
+        assert!(handle.spawn(async {}).wait().unwrap_err().is_cancelled());
+    }
+}
