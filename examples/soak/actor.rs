@@ -54,7 +54,7 @@ impl Dice {
     }
 
     /// Usually nothing. Otherwise one of the ways in which a task can fall behind.
-    pub async fn dawdle(&mut self) {
+    pub async fn pause(&mut self) {
         match self.below(256) {
             0..16 => task::yield_now().await,
             16..20 => time::sleep(self.micros(500)).await,

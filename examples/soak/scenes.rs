@@ -50,7 +50,7 @@ fn producers(dice: &mut Dice, tx: chan::Sender<Token>) -> Actor<usize> {
             let count = dice.size(200);
             for _ in 0..count {
                 tx.send(Token::issue()).await.unwrap();
-                dice.dawdle().await;
+                dice.pause().await;
             }
             count
         }
@@ -73,7 +73,7 @@ fn consumers(dice: &mut Dice, rx: chan::Receiver<Token>) -> Actor<usize> {
                     Err(_) => continue,
                 }
                 received += 1;
-                dice.dawdle().await;
+                dice.pause().await;
             }
         }
     });
@@ -110,7 +110,7 @@ async fn tokio_channel(mut dice: Dice) {
         let mut served = 0;
         while let Some((id, token, reply)) = rx.recv().await {
             assert!(last_serials[id].replace(token.serial()) < Some(token.serial()), "out of order");
-            dice.dawdle().await;
+            dice.pause().await;
             drop(reply.send(token));
             served += 1;
         }
@@ -138,7 +138,7 @@ async fn go_select(mut dice: Dice) {
                     () = sleep(own.micros(200)), if own.one_in(4) => continue,
                 }
                 sent.fetch_add(1, Relaxed);
-                own.dawdle().wait();
+                own.pause().wait();
             }
         });
         let (left, right, received, mut own) = (left.clone(), right.clone(), received.clone(), dice.fork());
@@ -150,7 +150,7 @@ async fn go_select(mut dice: Dice) {
                     else => break,
                 }
                 received.fetch_add(1, Relaxed);
-                own.dawdle().wait();
+                own.pause().wait();
             }
         });
     }
@@ -173,7 +173,7 @@ async fn tokio_select(mut dice: Dice) {
                 gmp::select! {
                     Ok(token) = left.recv() => merged_tx.send(token).unwrap(),
                     Ok(token) = right.recv() => merged_tx.send(token).unwrap(),
-                    () = sleep(dice.micros(200)), if dice.one_in(4) => dice.dawdle().await,
+                    () = sleep(dice.micros(200)), if dice.one_in(4) => dice.pause().await,
                     else => break,
                 }
             }
@@ -203,21 +203,21 @@ async fn locks(mut dice: Dice) {
                     0 => {
                         let mut total = mutex.lock().await;
                         let before = *total;
-                        dice.dawdle().await;
+                        dice.pause().await;
                         (*total, increments) = (before + 1, increments + 1);
                     }
                     1 => drop(timeout(dice.micros(100), mutex.lock()).await),
                     2 => {
                         let mut pair = pair.write().await;
                         pair.0 += 1;
-                        dice.dawdle().await;
+                        dice.pause().await;
                         pair.1 += 1;
                     }
                     3 => assert!(matches!(*pair.read().await, (a, b) if a == b), "read during a write"),
                     4 => {
                         let _permit = semaphore.acquire().await.unwrap();
                         assert!(inside.fetch_add(1, Relaxed) < permits, "too many permits");
-                        dice.dawdle().await;
+                        dice.pause().await;
                         inside.fetch_sub(1, Relaxed);
                     }
                     _ => {
@@ -244,7 +244,7 @@ async fn announcements(mut dice: Dice) {
             for step in 1..=steps {
                 latest.wait_for(|&latest| latest == step).await.unwrap();
                 assert_eq!(each.recv().await, Ok(step));
-                dice.dawdle().await;
+                dice.pause().await;
                 if shared.0.wait().await.is_leader() {
                     shared.1.notify_one();
                 }
@@ -281,7 +281,7 @@ async fn timers(mut dice: Dice) {
                 _ => {
                     reused.as_mut().reset(deadline + Duration::from_secs(3600));
                     assert!(futures::poll!(&mut reused).is_pending());
-                    dice.dawdle().await;
+                    dice.pause().await;
                     reused.as_mut().reset(deadline);
                     reused.as_mut().await;
                 }
@@ -304,7 +304,7 @@ async fn sockets(mut dice: Dice) {
         let writer = dice.start(|mut dice| async move {
             for chunk in copy.chunks(copy.len().div_ceil(dice.size(50))) {
                 writer.write_all(chunk).await.unwrap();
-                dice.dawdle().await;
+                dice.pause().await;
             }
         });
         let mut echoed = Vec::new();
@@ -340,11 +340,11 @@ async fn aborts(mut dice: Dice) {
                 token
             })
         } else {
-            gmp::go(move || own.dawdle().map(|()| token).wait())
+            gmp::go(move || own.pause().map(|()| token).wait())
         };
         let abort = victim.abort_handle();
         let aborter = dice.start(|mut dice| async move {
-            dice.dawdle().await;
+            dice.pause().await;
             abort.abort();
         });
         if dice.one_in(4) && dice.futures_only {
@@ -364,7 +364,7 @@ async fn panics(mut dice: Dice) {
         let (token, mutex, mut own) = (Token::issue(), mutex.clone(), dice.fork());
         let script = async move {
             let _held = (token, mutex.lock().await);
-            own.dawdle().await;
+            own.pause().await;
             planned_panic()
         };
         tasks.push(match dice.below(if dice.futures_only { 1 } else { 3 }) {

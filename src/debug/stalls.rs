@@ -148,7 +148,7 @@ impl Stalls {
         if self.backtraces { self.threshold.saturating_sub(self.period()) } else { Duration::MAX }
     }
 
-    fn convict(&mut self, suspect: &mut Suspect, ended: bool) {
+    fn report_stall(&mut self, suspect: &mut Suspect, ended: bool) {
         let (run, duration) = (suspect.run, suspect.duration());
         if duration < self.threshold {
             return;
@@ -216,7 +216,7 @@ impl Watcher for Stalls {
                     suspect.see_again(before, self.stacks_after(), sched);
                     let patience = if suspect.owes_stack() { PATIENCE_FOR_A_STACK } else { PATIENCE };
                     if suspect.duration() >= self.threshold.saturating_add(patience) {
-                        self.convict(&mut suspect, false);
+                        self.report_stall(&mut suspect, false);
                     }
                     suspect
                 }
@@ -229,7 +229,7 @@ impl Watcher for Stalls {
         }
         over.into_iter()
             .chain(earlier.into_values())
-            .for_each(|mut suspect| self.convict(&mut suspect, true));
+            .for_each(|mut suspect| self.report_stall(&mut suspect, true));
         if self.summed_at.elapsed() >= SUMMARY_EVERY {
             self.print_repeats();
         }
@@ -239,7 +239,7 @@ impl Watcher for Stalls {
         self.look(sched);
         std::mem::take(&mut self.suspects)
             .into_values()
-            .for_each(|mut suspect| self.convict(&mut suspect, false));
+            .for_each(|mut suspect| self.report_stall(&mut suspect, false));
         self.print_repeats();
     }
 }

@@ -21,8 +21,8 @@ pub(super) struct Process {
 
 #[derive(Debug)]
 enum State {
-    /// The alarm is set by the first wait, on the runtime that waits.
-    Running(Child, Option<Alarm>),
+    /// The notice is set by the first wait, on the runtime that waits.
+    Running(Child, Option<ExitNotice>),
     Ended(ExitStatus),
 }
 
@@ -58,11 +58,11 @@ impl Process {
             if let Some(status) = self.try_wait()? {
                 return poll_op(cx, WaitReason::Process, |_| Poll::Ready(Ok(status)));
             }
-            let State::Running(child, alarm) = &mut self.state else { continue };
-            match alarm {
-                None => *alarm = Some(Alarm::new(child.id())?),
-                Some(alarm) => {
-                    if alarm.poll(cx)?.is_pending() {
+            let State::Running(child, notice) = &mut self.state else { continue };
+            match notice {
+                None => *notice = Some(ExitNotice::new(child.id())?),
+                Some(notice) => {
+                    if notice.poll(cx)?.is_pending() {
                         note_wait(WaitReason::Process);
                         return Poll::Pending;
                     }
@@ -89,32 +89,32 @@ impl Drop for Process {
 
 /// Goes off when a child may have ended.
 #[derive(Debug)]
-enum Alarm {
+enum ExitNotice {
     Pidfd(Evented<OwnedFd>),
     Sigchld(Listener),
 }
 
-impl Alarm {
-    fn new(pid: u32) -> io::Result<Alarm> {
+impl ExitNotice {
+    fn new(pid: u32) -> io::Result<ExitNotice> {
         let usable = gmp_executor::current_netpoller().is_ok() && !crate::runtime::settings::debug().portable;
         let pidfd = usable.then(|| Evented::new(pidfd_open(pid)?, Interest::READABLE).ok()).flatten();
-        pidfd.map_or_else(Alarm::sigchld, |pidfd| Ok(Alarm::Pidfd(pidfd)))
+        pidfd.map_or_else(ExitNotice::sigchld, |pidfd| Ok(ExitNotice::Pidfd(pidfd)))
     }
 
-    fn sigchld() -> io::Result<Alarm> {
-        Listener::new(libc::SIGCHLD).map(Alarm::Sigchld)
+    fn sigchld() -> io::Result<ExitNotice> {
+        Listener::new(libc::SIGCHLD).map(ExitNotice::Sigchld)
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let pidfd = match self {
-            Alarm::Pidfd(pidfd) => pidfd,
-            Alarm::Sigchld(listener) => return listener.poll(cx.waker()).map(Ok),
+            ExitNotice::Pidfd(pidfd) => pidfd,
+            ExitNotice::Sigchld(listener) => return listener.poll(cx.waker()).map(Ok),
         };
         match std::task::ready!(pidfd.watch().poll_ready(cx, Interest::READABLE)) {
             // A traced child is readable before its tracer lets it be reaped, and has another edge then.
             Ok(event) => pidfd.watch().clear(event, event.ready),
             // The runtime that watched it has shut down.
-            Err(_) => *self = Alarm::sigchld()?,
+            Err(_) => *self = ExitNotice::sigchld()?,
         }
         Poll::Ready(Ok(()))
     }

@@ -1,6 +1,6 @@
 //! Ticks at a steady rate.
 
-use super::sleep::Alarm;
+use super::sleep::MovableSleep;
 use super::{Duration, Instant};
 use std::fmt;
 use std::future::poll_fn;
@@ -33,7 +33,7 @@ pub fn interval(period: Duration) -> Interval {
 #[track_caller]
 pub fn interval_at(start: Instant, period: Duration) -> Interval {
     assert!(!period.is_zero(), "`period` must be non-zero.");
-    Interval { alarm: Alarm::new(start), period, missed: MissedTickBehavior::default() }
+    Interval { sleep: MovableSleep::new(start), period, missed: MissedTickBehavior::default() }
 }
 
 /// What an [`Interval`] does after a tick that was taken more than 5 ms late.
@@ -50,7 +50,7 @@ pub enum MissedTickBehavior {
 
 /// From [`interval`] and [`interval_at`]. The time spent between ticks does not shift them.
 pub struct Interval {
-    alarm: Alarm,
+    sleep: MovableSleep,
     period: Duration,
     missed: MissedTickBehavior,
 }
@@ -63,8 +63,8 @@ impl Interval {
 
     /// [`Interval::tick`] for hand-written futures.
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
-        ready!(self.alarm.poll(cx));
-        let (due, now) = (self.alarm.deadline, Instant::now());
+        ready!(self.sleep.poll(cx));
+        let (due, now) = (self.sleep.deadline, Instant::now());
         let late = now - due;
         let counted_from = match self.missed {
             MissedTickBehavior::Delay if late > GRACE => now,
@@ -73,8 +73,8 @@ impl Interval {
             }
             _ => due,
         };
-        self.alarm.repeat(counted_from.saturating_add(self.period), self.period);
-        self.alarm.rung = self.alarm.deadline <= now;
+        self.sleep.repeat(counted_from.saturating_add(self.period), self.period);
+        self.sleep.rung = self.sleep.deadline <= now;
         Poll::Ready(due)
     }
 
@@ -95,12 +95,12 @@ impl Interval {
 
     /// Makes the next tick come at `deadline`.
     pub fn reset_at(&mut self, deadline: Instant) {
-        self.alarm.reset(deadline);
+        self.sleep.reset(deadline);
     }
 
     /// When the next tick is due.
     pub fn deadline(&self) -> Instant {
-        self.alarm.deadline
+        self.sleep.deadline
     }
 
     /// The time between ticks.

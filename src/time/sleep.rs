@@ -15,14 +15,14 @@ use std::task::{Context, Poll, ready};
 #[inline]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    Sleep { alarm: Alarm::after(duration), pinned: PhantomPinned }
+    Sleep { inner: MovableSleep::after(duration), pinned: PhantomPinned }
 }
 
 /// Ends at `deadline`.
 #[inline]
 #[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
-    Sleep { alarm: Alarm::new(deadline), pinned: PhantomPinned }
+    Sleep { inner: MovableSleep::new(deadline), pinned: PhantomPinned }
 }
 
 pin_project! {
@@ -31,7 +31,7 @@ pin_project! {
     /// Polling it panics once its runtime has shut down.
     #[must_use = "futures do nothing unless you `.await` or `.wait()` them"]
     pub struct Sleep {
-        alarm: Alarm,
+        inner: MovableSleep,
         #[pin]
         pinned: PhantomPinned,
     }
@@ -40,20 +40,20 @@ pin_project! {
 impl Sleep {
     /// When it ends.
     pub fn deadline(&self) -> Instant {
-        self.alarm.deadline
+        self.inner.deadline
     }
 
     /// Whether it has been polled or reset, and its timer has fired since.
     pub fn is_elapsed(&self) -> bool {
-        self.alarm.rung || self.alarm.timer.has_fired()
+        self.inner.rung || self.inner.timer.has_fired()
     }
 
     /// Gives it a new deadline, whether or not it has ended. A task that waits for it goes on waiting.
     #[inline]
     pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
-        let alarm = self.project().alarm;
-        alarm.reset(deadline);
-        alarm.rung = alarm.rung || alarm.timer.arm();
+        let inner = self.project().inner;
+        inner.reset(deadline);
+        inner.rung = inner.rung || inner.timer.arm();
     }
 }
 
@@ -62,7 +62,7 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.project().alarm.poll(cx)
+        self.project().inner.poll(cx)
     }
 }
 
@@ -73,32 +73,32 @@ impl fmt::Debug for Sleep {
 }
 
 /// A sleep that may be moved.
-pub(super) struct Alarm {
+pub(super) struct MovableSleep {
     pub(super) deadline: Instant,
     timer: Timer,
     pub(super) rung: bool,
 }
 
-impl UnwindSafe for Alarm {}
-impl RefUnwindSafe for Alarm {}
+impl UnwindSafe for MovableSleep {}
+impl RefUnwindSafe for MovableSleep {}
 
-impl Alarm {
+impl MovableSleep {
     #[inline]
     #[track_caller]
-    pub(super) fn new(deadline: Instant) -> Alarm {
-        Alarm { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
+    pub(super) fn new(deadline: Instant) -> MovableSleep {
+        MovableSleep { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(super) fn after(wait: Duration) -> Alarm {
+    pub(super) fn after(wait: Duration) -> MovableSleep {
         let deadline = Instant::now().saturating_add(wait);
         let mut timer = Timer::new(timer_heap(), to_nanos(deadline.into_std()));
         timer.set_wait(wait);
-        Alarm { deadline, timer, rung: false }
+        MovableSleep { deadline, timer, rung: false }
     }
 
-    /// Sets an alarm that has rung for the next tick of `period`.
+    /// Sets a sleep that has ended for the next tick of `period`.
     pub(super) fn repeat(&mut self, deadline: Instant, period: Duration) {
         self.reset(deadline);
         self.timer.set_wait(period);

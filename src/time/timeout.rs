@@ -1,7 +1,7 @@
 //! A future with a deadline.
 
 use super::error::Elapsed;
-use super::sleep::Alarm;
+use super::sleep::MovableSleep;
 use super::{Duration, Instant};
 use gmp_executor::has_budget;
 use pin_project_lite::pin_project;
@@ -18,14 +18,14 @@ use std::task::{Context, Poll};
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    Timeout { alarm: Alarm::after(duration), future: future.into_future(), pinned: PhantomPinned }
+    Timeout { sleep: MovableSleep::after(duration), future: future.into_future(), pinned: PhantomPinned }
 }
 
 /// Runs `future` until `deadline` at the latest. See [`timeout`].
 #[inline]
 #[track_caller]
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
-    Timeout { alarm: Alarm::new(deadline), future: future.into_future(), pinned: PhantomPinned }
+    Timeout { sleep: MovableSleep::new(deadline), future: future.into_future(), pinned: PhantomPinned }
 }
 
 pin_project! {
@@ -34,7 +34,7 @@ pin_project! {
     pub struct Timeout<T> {
         #[pin]
         future: T,
-        alarm: Alarm,
+        sleep: MovableSleep,
         #[pin]
         pinned: PhantomPinned,
     }
@@ -69,7 +69,7 @@ impl<T: Future> Future for Timeout<T> {
         }
         // A future that spends the whole budget on every poll must still time out, and the wait reason
         // stays the future's. One that was given no budget is not blamed for that.
-        let poll = if had_its_chance { this.alarm.poll_unbudgeted(cx) } else { this.alarm.poll(cx) };
+        let poll = if had_its_chance { this.sleep.poll_unbudgeted(cx) } else { this.sleep.poll(cx) };
         poll.map(|()| Err(Elapsed(())))
     }
 }
@@ -78,7 +78,7 @@ impl<T: fmt::Debug> fmt::Debug for Timeout<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timeout")
             .field("future", &self.future)
-            .field("deadline", &self.alarm.deadline)
+            .field("deadline", &self.sleep.deadline)
             .finish()
     }
 }

@@ -21,7 +21,7 @@ pub enum Direction {
 }
 
 /// Names a waiter in the queue. Tickets rise, so waiters are woken in the order they came.
-pub(super) type Ticket = NonZeroU64;
+pub(super) type EntryId = NonZeroU64;
 
 struct Entry {
     wanted: u8,
@@ -31,7 +31,7 @@ struct Entry {
 #[derive(Default)]
 struct Waiters {
     slots: [Option<Entry>; 2],
-    queue: BTreeMap<Ticket, Entry>,
+    queue: BTreeMap<EntryId, Entry>,
     tickets: u64,
 }
 
@@ -50,20 +50,20 @@ impl PollDesc {
         self.poll(wanted, waker, |waiters, entry| waiters.slots[direction as usize].replace(entry))
     }
 
-    /// Waits for any of `wanted` in the queue. A ticket left in `ticket` must be given to [`Self::cancel`].
+    /// Waits for any of `wanted` in the queue. An id left in `entry_id` must be given to [`Self::cancel`].
     #[inline]
     pub(super) fn poll_queued(
         &self,
-        ticket: &mut Option<Ticket>,
+        entry_id: &mut Option<EntryId>,
         wanted: u8,
         waker: &Waker,
     ) -> Poll<Snapshot> {
         self.poll(wanted, waker, |waiters, entry| {
-            let ticket = ticket.get_or_insert_with(|| {
+            let entry_id = entry_id.get_or_insert_with(|| {
                 waiters.tickets += 1;
-                Ticket::MIN.saturating_add(waiters.tickets)
+                EntryId::MIN.saturating_add(waiters.tickets)
             });
-            waiters.queue.insert(*ticket, entry)
+            waiters.queue.insert(*entry_id, entry)
         })
     }
 
@@ -92,8 +92,8 @@ impl PollDesc {
         result
     }
 
-    pub(super) fn cancel(&self, ticket: Ticket) {
-        let entry = self.waiters.lock().queue.remove(&ticket);
+    pub(super) fn cancel(&self, entry_id: EntryId) {
+        let entry = self.waiters.lock().queue.remove(&entry_id);
         drop(entry);
     }
 

@@ -10,7 +10,7 @@ use std::{fmt, io};
 use mio::unix::SourceFd;
 use mio::{Interest, Token};
 
-use super::desc::{Direction, PollDesc, Ticket};
+use super::desc::{Direction, EntryId, PollDesc};
 use super::readiness::{Snapshot, flag};
 use super::{IoCount, Netpoller, shutting_down};
 
@@ -84,7 +84,7 @@ impl Registration {
     /// A place to wait that displaces nobody.
     #[inline]
     pub fn waiter(&self) -> Waiter<'_> {
-        Waiter { registration: self, ticket: None }
+        Waiter { registration: self, entry_id: None }
     }
 
     /// Does what dropping does, and reports the kernel's answer.
@@ -120,22 +120,22 @@ impl fmt::Debug for Registration {
 #[derive(Debug)]
 pub struct Waiter<'a> {
     registration: &'a Registration,
-    ticket: Option<Ticket>,
+    entry_id: Option<EntryId>,
 }
 
 impl Waiter<'_> {
     /// Waits for any of the flags in `wanted`. Fails once the netpoller has shut down.
     #[inline]
     pub fn poll_ready(&mut self, cx: &Context<'_>, wanted: u8) -> Poll<io::Result<Snapshot>> {
-        self.registration.desc().poll_queued(&mut self.ticket, wanted, cx.waker()).map(unless_shut_down)
+        self.registration.desc().poll_queued(&mut self.entry_id, wanted, cx.waker()).map(unless_shut_down)
     }
 }
 
 impl Drop for Waiter<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            self.registration.desc().cancel(ticket);
+        if let Some(entry_id) = self.entry_id {
+            self.registration.desc().cancel(entry_id);
         }
     }
 }

@@ -94,7 +94,7 @@ impl Builder {
         self
     }
 
-    /// Makes the choices of `select!` and [`Select`](crate::chan::Select) follow from `seed`. They are not those that
+    /// Makes the choices of `select!` and [`select`](crate::chan::select) follow from `seed`. They are not those that
     /// tokio makes from it. A whole run repeats only on a current-thread runtime.
     pub fn rng_seed(&mut self, seed: RngSeed) -> &mut Self {
         self.config.unstable.seed = Some(seed.0);
