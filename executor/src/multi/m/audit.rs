@@ -117,12 +117,16 @@ impl MultiM {
         let lanes = self.sched.lanes();
         let lane = lanes.find(timed.origin);
         let convoy = p.is_none() && lane.is_some_and(|lane| lane.is_convoy());
-        let slow = run.is_slow(convoy || caught_at.is_some());
+        // A run that computed on a P which nobody wanted has held nothing up, and a lane would only cost it time.
+        let unwanted = |p: &&mut Owner| !p.has_work() && self.sched.idle().idle_ps() > 0;
+        let harmless = run.wall >= SHORT && !run.blocked && p.as_ref().is_some_and(unwanted);
+        let slow = !harmless && run.is_slow(convoy || caught_at.is_some());
         if let Some(p) = p.filter(|_| run.wall >= SHORT) {
             p.saw_long_run(slow);
         }
         // Sysmon has told the lane of its own catch, and a long run that was not measured in full says nothing.
-        let telling = caught_at.is_none() && (run.wall < SHORT || stopwatch.is_thorough());
+        let telling =
+            caught_at.is_none() && !harmless && (run.wall < SHORT || convoy || stopwatch.is_thorough());
         let lane = if slow { Some(lanes.of(timed.origin, timed.site)) } else { lane };
         if let Some(lane) = lane.filter(|_| telling && !timed.habit.is_slow()) {
             lane.learn(timed.habit == Habit::NEW, slow);

@@ -1,13 +1,17 @@
 //! An M's work in a lane, where it runs slow Gs without a P.
 
 use super::MultiM;
-use crate::context::{Locals, Mode, jitter};
+use crate::context::{Locals, Mode, fastrand, jitter};
 use crate::goroutine::execute;
 use crate::lanes::{Lane, Measure, Runner};
 use crate::multi::handle::Post;
 use crate::task::{Home, Runnable};
 use gmp_reactor::nanotime;
 use std::sync::Arc;
+
+/// In a convoy any long run is slow, whatever it did. So the kernel is asked about only one run in this many, for
+/// the metrics.
+const CONVOY_SAMPLE: u32 = 16;
 
 impl MultiM {
     /// For an M that has ended a run without its P. It goes on in the lane that sysmon has put it in, if any.
@@ -39,16 +43,17 @@ impl MultiM {
             let Some(g) = g else { return };
             self.handle.with_post(|post| *post = Some(Post { lane: lane.clone(), caught_at: None }));
             status.clear_nudge();
+            let one_in = if lane.is_convoy() { CONVOY_SAMPLE } else { 1 };
             if core.is_closed() {
                 self.again.set(Some(g));
             } else {
-                self.time(&g, true);
+                self.time(&g, fastrand(one_in) == 0);
                 self.hogs_cpu.set(lane.last_computed());
                 let (_, next) = execute(self, locals, None, g);
                 debug_assert!(next.is_none(), "only an M with a P picks ahead");
             }
             let Some((_, run, goes_on)) = self.end_run_in_lane() else { return };
-            p.metrics().add_busy(run.cpu);
+            p.metrics().add_busy(run.cpu * u64::from(one_in));
             (ended, again) = (Some(run), goes_on);
         }
     }
