@@ -7,8 +7,6 @@ use crate::multi::p::Owner;
 use crate::task::{Kind, Runnable, contain, wake_in_hand};
 use gmp_reactor::nanotime;
 
-/// How many Gs in a row may come from runnext while the ring waits.
-const CHAIN: u8 = 16;
 /// How often a spinning M visits every other P.
 const STEAL_PASSES: u32 = 4;
 
@@ -71,12 +69,12 @@ impl MultiM {
                 return Some(g);
             }
             if !p.has_queued() {
-                self.chain.set(CHAIN);
+                self.chain.set(p.audit().chain());
                 return Some(g);
             }
             p.push(g);
         }
-        self.chain.set(CHAIN);
+        self.chain.set(p.audit().chain());
         p.pop()
     }
 

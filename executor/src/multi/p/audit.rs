@@ -1,4 +1,5 @@
-//! A P's record of how long its runs take, which says when they are worth timing one by one.
+//! A P's record of how long its runs take, which says when they are worth timing one by one, and how many may
+//! jump the queue.
 
 use crate::units::MICROSECOND;
 
@@ -6,6 +7,11 @@ use crate::units::MICROSECOND;
 const LONG_MEAN: u64 = 15 * MICROSECOND;
 /// How many runs an audit lasts beyond its cause.
 const RUNS: usize = 16;
+
+/// How many Gs in a row may come from runnext while the ring waits. Each G in the ring may start such a chain, so it
+/// is long only while runs are so brief that a warm cache is most of their cost.
+const CHAIN: (u8, u8) = (3, 16);
+const BRIEF_MEAN: u64 = MICROSECOND / 2;
 
 #[derive(Default)]
 pub(in crate::multi) struct Audit {
@@ -17,12 +23,19 @@ pub(in crate::multi) struct Audit {
     round: (u64, u64),
     /// The P has changed hands in the middle of it.
     interrupted: bool,
+    /// The runs of the last round were brief.
+    brisk: bool,
 }
 
 impl Audit {
     #[inline]
     pub(in crate::multi) fn is_on(&self) -> bool {
         self.left > 0
+    }
+
+    #[inline]
+    pub(in crate::multi) fn chain(&self) -> u8 {
+        if self.brisk { CHAIN.1 } else { CHAIN.0 }
     }
 
     /// Returns whether the run is part of an audit.
@@ -60,8 +73,21 @@ impl Audit {
     /// Starts an audit if the round's runs were long.
     pub(in crate::multi) fn end_round(&mut self, now: u64, runs: u64) {
         let (began, runs_before) = std::mem::replace(&mut self.round, (now, runs));
-        if runs > runs_before && now.saturating_sub(began) >= LONG_MEAN * (runs - runs_before) {
+        let (time, runs) = (now.saturating_sub(began), runs - runs_before);
+        self.brisk = time < BRIEF_MEAN * runs;
+        if runs > 0 && time >= LONG_MEAN * runs {
             self.left = self.left.max(RUNS);
         }
     }
+}
+
+#[cfg(all(test, not(gmp_loom)))]
+#[test]
+fn longer_runs_shorten_the_chain_and_then_start_an_audit() {
+    let after_runs_of = |mean: u64| {
+        let mut audit = Audit::default();
+        audit.end_round(61 * mean, 61);
+        (audit.chain(), audit.is_on())
+    };
+    assert_eq!([100, 2_000, 20_000].map(after_runs_of), [(16, false), (3, false), (3, true)]);
 }
