@@ -39,6 +39,7 @@ impl<'a> Builder<'a> {
         Fut::Output: Send + 'static,
     {
         let label = Label::of::<Fut>(self.name);
+        // Not shared with `spawn`: a common function would be one more frame to copy the future to.
         if const { size_of::<Fut>() > spawn::BOX_ABOVE } {
             Ok(spawn::future_on(None, Box::pin(future), label))
         } else {

@@ -1,10 +1,10 @@
 //! What a P has done so far.
 
 use super::counts::{Count, Counts, MeanRun};
+use crate::shim::{Mutex, lock};
 use crate::task::{Counter, UNSTABLE};
 use gmp_reactor::nanotime;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ impl PMetrics {
 
     /// The thread that has it, or had it last.
     pub fn thread(&self) -> Option<ThreadId> {
-        *self.unstable.thread.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.unstable.thread)
     }
 
     #[inline(always)]
@@ -70,7 +70,7 @@ impl PMetrics {
     pub(crate) fn claim_thread(&self) {
         if UNSTABLE {
             let id = thread::current().id();
-            *self.unstable.thread.lock().unwrap_or_else(PoisonError::into_inner) = Some(id);
+            *lock(&self.unstable.thread) = Some(id);
         }
     }
 

@@ -20,7 +20,7 @@ pub enum Direction {
     Write,
 }
 
-/// Names a waiter in the queue. Tickets rise, so waiters are woken in the order they came.
+/// Names a waiter in the queue. Ids rise, so waiters are woken in the order they came.
 pub(super) type EntryId = NonZeroU64;
 
 struct Entry {
@@ -32,7 +32,7 @@ struct Entry {
 struct Waiters {
     slots: [Option<Entry>; 2],
     queue: BTreeMap<EntryId, Entry>,
-    tickets: u64,
+    ids_given: u64,
 }
 
 /// Aligned so that Ps serving neighbouring descriptors do not share a cache line.
@@ -60,8 +60,8 @@ impl PollDesc {
     ) -> Poll<Snapshot> {
         self.poll(wanted, waker, |waiters, entry| {
             let entry_id = entry_id.get_or_insert_with(|| {
-                waiters.tickets += 1;
-                EntryId::MIN.saturating_add(waiters.tickets)
+                waiters.ids_given += 1;
+                EntryId::MIN.saturating_add(waiters.ids_given)
             });
             waiters.queue.insert(*entry_id, entry)
         })

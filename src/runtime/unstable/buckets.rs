@@ -38,15 +38,13 @@ impl HistogramConfiguration {
     /// If the width or their number is zero.
     #[track_caller]
     pub fn linear(bucket_width: Duration, num_buckets: usize) -> Self {
-        assert!(
-            !bucket_width.is_zero() && num_buckets > 0,
-            "a histogram needs a bucket, and a width above zero"
-        );
-        Self(Shape::Scaled {
-            scale: HistogramScale::Linear,
-            width: nanos(bucket_width),
-            buckets: num_buckets,
-        })
+        Self::scaled(HistogramScale::Linear, nanos(bucket_width), num_buckets)
+    }
+
+    #[track_caller]
+    fn scaled(scale: HistogramScale, width: u64, buckets: usize) -> Self {
+        assert!(width > 0 && buckets > 0, "a histogram needs a bucket, and a width above zero");
+        Self(Shape::Scaled { scale, width, buckets })
     }
 
     /// Buckets that widen with their values.
@@ -69,10 +67,12 @@ impl HistogramConfiguration {
         if matches!(self.0, Shape::Log(_)) {
             *self = Self::standard();
         }
-        if let Shape::Scaled { scale, width, buckets } = &mut self.0 {
-            (*scale, *width, *buckets) =
-                (to_scale.unwrap_or(*scale), to_width.map_or(*width, nanos), to_buckets.unwrap_or(*buckets));
-            assert!(*width > 0 && *buckets > 0, "a histogram needs a bucket, and a width above zero");
+        if let Shape::Scaled { scale, width, buckets } = self.0 {
+            *self = Self::scaled(
+                to_scale.unwrap_or(scale),
+                to_width.map_or(width, nanos),
+                to_buckets.unwrap_or(buckets),
+            );
         }
     }
 
