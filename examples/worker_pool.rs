@@ -4,7 +4,7 @@ use gmp::sync::WaitGroup;
 use gmp::{Wait, chan};
 
 fn is_prime(n: &u32) -> bool {
-    (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor))
+    (2..=n.isqrt()).all(|divisor| n % divisor != 0)
 }
 
 #[gmp::main]

@@ -75,9 +75,8 @@ fn edges() -> BTreeSet<(Module, Module)> {
     for (module, code) in &sources {
         for target in imports(module, code) {
             let shared = module.iter().zip(&target).take_while(|(ours, theirs)| ours == theirs).count();
-            if let (Some(from), Some(to)) = (module.get(..=shared), target.get(..=shared))
-                && sources.contains_key(to)
-            {
+            let to = target.get(..=shared).filter(|to| sources.contains_key(*to));
+            if let (Some(from), Some(to)) = (module.get(..=shared), to) {
                 edges.insert((from.to_vec(), to.to_vec()));
             }
         }

@@ -71,10 +71,10 @@ impl Function {
         }
         if let (Role::Main, Some(name), Some(TokenTree::Group(parameters))) =
             (role, from_keyword.next(), from_keyword.next())
-            && name.to_string() == "main"
-            && !parameters.stream().is_empty()
         {
-            return Err(Error::new(parameters.span(), "`main` takes no arguments"));
+            if name.to_string() == "main" && !parameters.stream().is_empty() {
+                return Err(Error::new(parameters.span(), "`main` takes no arguments"));
+            }
         }
         match self.attributes.iter().find(|attribute| role == Role::Test && is_builtin_test(attribute)) {
             Some(second) => {

@@ -154,10 +154,10 @@ impl Wakeups {
     /// Makes `slot` wake the same task as `waker`.
     #[inline]
     pub fn register(&mut self, slot: &mut Option<Waker>, waker: &Waker) {
-        if !slot.as_ref().is_some_and(|stored| stored.will_wake(waker))
-            && let Some(stale) = slot.replace(waker.clone())
-        {
-            self.discard(stale);
+        if !slot.as_ref().is_some_and(|stored| stored.will_wake(waker)) {
+            if let Some(stale) = slot.replace(waker.clone()) {
+                self.discard(stale);
+            }
         }
     }
 

@@ -85,10 +85,10 @@ impl<F: Future> Future for Run<'_, F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        if !mem::replace(this.started, true)
-            && let Some(reason) = this.done.node.reason()
-        {
-            return Poll::Ready(Err(reason));
+        if !mem::replace(this.started, true) {
+            if let Some(reason) = this.done.node.reason() {
+                return Poll::Ready(Err(reason));
+            }
         }
         if let Poll::Ready(output) = this.future.poll(cx) {
             return Poll::Ready(Ok(output));

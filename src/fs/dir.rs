@@ -56,9 +56,7 @@ impl ReadDir {
 
     /// Polls for the next entry. Only the task that polled last is woken.
     pub fn poll_next_entry(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<DirEntry>>> {
-        if self.batch.entries.is_empty()
-            && let Some(rest) = self.batch.rest.take()
-        {
+        if let Some(rest) = self.batch.rest.take_if(|_| self.batch.entries.is_empty()) {
             self.job = Some(spawn_blocking(|| Batch::fetch(rest)));
         }
         if let Some(job) = &mut self.job {

@@ -56,7 +56,8 @@ impl<R: AsyncBufRead> Split<R> {
             return Poll::Ready(Ok(None));
         }
         let mut piece = mem::take(this.partial);
-        if piece.pop_if(|last| last == this.delimiter).is_some() {
+        if piece.ends_with(&[*this.delimiter]) {
+            piece.pop();
             trim(&mut piece);
         }
         Poll::Ready(Ok(Some(piece)))
@@ -80,8 +81,11 @@ impl<R: AsyncBufRead> Lines<R> {
 
     /// The poll form of [`next_line`](Self::next_line).
     pub fn poll_next_line(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
-        let line =
-            ready!(self.project().split.poll_piece(cx, |line| _ = line.pop_if(|last| *last == b'\r')))?;
+        let line = ready!(
+            self.project()
+                .split
+                .poll_piece(cx, |line| line.truncate(line.len() - usize::from(line.ends_with(b"\r"))))
+        )?;
         let line = line.map(into_string).transpose();
         Poll::Ready(line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)))
     }

@@ -18,7 +18,7 @@ pub(super) fn into_string(bytes: Vec<u8>) -> Result<String, FromUtf8Error> {
     const BLOCK: usize = 128;
     let is_ascii = |block: &&[u8]| block.iter().fold(0, |bits, byte| bits | byte).is_ascii();
     let ascii = bytes.chunks_exact(BLOCK).take_while(is_ascii).count() * BLOCK;
-    if str::from_utf8(&bytes[ascii..]).is_ok() {
+    if std::str::from_utf8(&bytes[ascii..]).is_ok() {
         // SAFETY: ASCII followed by UTF-8 is UTF-8.
         Ok(unsafe { String::from_utf8_unchecked(bytes) })
     } else {

@@ -1,12 +1,13 @@
 //! From a signal handler to the tasks that wait.
 //!
-//! A handler may not call a waker. So it counts the signal and rings a bell, which is a pipe, and the
+//! A handler may not call a waker. So it counts the signal and rings a bell, which is a socket, and the
 //! relay thread wakes those who listen. A listener is ready when the count is not the one it last saw.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
+use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
@@ -75,7 +76,7 @@ impl Relay {
     fn start(&mut self) -> io::Result<()> {
         let pid = Some(std::process::id());
         if self.pid != pid {
-            let (ear, bell) = io::pipe()?;
+            let (ear, bell) = UnixStream::pair()?;
             std::thread::Builder::new().name("gmp-signal".into()).spawn(|| relay(ear))?;
             BELL.store(bell.into_raw_fd(), SeqCst);
             RUNG.store(false, SeqCst);
@@ -85,7 +86,7 @@ impl Relay {
     }
 }
 
-fn relay(mut ear: PipeReader) {
+fn relay(mut ear: UnixStream) {
     let mut due = Vec::new();
     while ear.read_exact(&mut [0]).is_ok() {
         // Before the counts are read: a signal that they miss will ring again.

@@ -168,9 +168,8 @@ impl<T> OnceCell<T> {
         F: FnOnce() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        if !self.initialized()
-            && let Ok(_turn) = self.turn.acquire().await
-        {
+        let turn = if self.initialized() { None } else { self.turn.acquire().await.ok() };
+        if let Some(_turn) = turn {
             let filled = self.fill(init().await?).is_ok();
             debug_assert!(filled, "only the holder of the permit fills the cell");
         }

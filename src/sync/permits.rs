@@ -88,9 +88,8 @@ impl Permits {
     }
 
     fn give_to_waiters(&mut self, mut n: usize, wakeups: &mut Wakeups) {
-        while n > 0
-            && let Some(lacking) = self.waiters.front()
-        {
+        while n > 0 {
+            let Some(lacking) = self.waiters.front() else { break };
             let share = n.min(*lacking);
             n -= share;
             *lacking -= share;

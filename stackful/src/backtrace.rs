@@ -23,7 +23,7 @@ struct Walk {
 pub(crate) unsafe fn return_addresses(parked: *const Frame) -> Vec<usize> {
     // SAFETY: the caller's.
     let mut walk = Walk { first: unsafe { (*parked).resume }, addresses: Vec::new() };
-    if walk.first != arch::stack_base as *const () as usize {
+    if walk.first != arch::STACK_BASE as usize {
         // SAFETY: the unwinder only reads the suspended frames, and `unwind` gets the `Walk` it expects.
         unsafe { arch::call_as_if_from((&raw mut walk).cast(), unwind, parked) };
     }

@@ -31,6 +31,11 @@ impl Context {
     }
 }
 
+/// Whether there can be [`Stack`](crate::Stack)s. The switch does not swap the processor's shadow stack.
+pub fn can_switch() -> bool {
+    !arch::has_shadow_stack()
+}
+
 /// Saves the caller in `*save` and continues `to`, whose own call of `switch` returns `message`.
 ///
 /// Either side may be a thread or a [`Stack`](crate::Stack). The floating-point environment and the signal

@@ -24,6 +24,8 @@
 //!
 //! There are two locks, the pool's and the one for linking blocks. Only `fork` holds both, in that order.
 //!
+//! All that is for Linux and macOS, on x86-64 and aarch64. Elsewhere [`can_switch`] is false, and there are no stacks.
+//!
 //! ```
 //! use gmp_stackful::{Context, Stack, StackSpec, enter_thread, switch};
 //!
@@ -39,6 +41,7 @@
 //!     unreachable!()
 //! }
 //!
+//! # if !gmp_stackful::can_switch() { return Ok(()) }
 //! let _thread = enter_thread();
 //! let mut stack = Stack::new(StackSpec { size: 1 << 20, own_thread_locals: false })?;
 //! let start = stack.prepare(entry).with_current_thread_locals();
@@ -48,47 +51,42 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-#[cfg(not(all(
-    any(target_os = "linux", target_os = "macos"),
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    target_pointer_width = "64"
-)))]
-compile_error!(
-    "gmp runs on Linux and macOS, on x86-64 and aarch64. It does not support Windows, other systems or other architectures."
-);
-
-// Each item is gated, or on Windows a hundred errors would bury that one.
-#[cfg(unix)]
+#[cfg(not(switches))]
+mod absent;
+#[cfg(switches)]
 mod arch;
-#[cfg(unix)]
+#[cfg(switches)]
 mod backtrace;
-#[cfg(unix)]
+#[cfg(switches)]
 mod context;
-#[cfg(unix)]
+#[cfg(switches)]
 mod fork;
-#[cfg(unix)]
+#[cfg(switches)]
 mod memory;
-#[cfg(unix)]
+#[cfg(switches)]
 mod overflow;
-#[cfg(unix)]
+#[cfg(switches)]
 mod pool;
-#[cfg(unix)]
 mod portable;
-#[cfg(unix)]
+#[cfg(switches)]
 mod roster;
-#[cfg(unix)]
+mod spec;
+#[cfg(switches)]
 mod stack;
-#[cfg(unix)]
+#[cfg(switches)]
 mod thread;
-#[cfg(unix)]
+#[cfg(switches)]
 mod tls;
 
-#[cfg(unix)]
+#[cfg(not(switches))]
+pub use absent::*;
+pub use portable::force_portable;
+pub use spec::{Label, StackSpec};
+#[cfg(switches)]
 pub use {
-    context::{Context, switch},
+    context::{Context, can_switch, switch},
     pool::{Stats, next_retirement, retire_idle, stats},
-    portable::force_portable,
-    stack::{Label, Stack, StackSpec},
+    stack::Stack,
     thread::{ThreadGuard, enter_thread},
     tls::thread_local_blocks,
 };

@@ -65,7 +65,7 @@ pub(crate) fn lock() -> MutexGuard<'static, Pool> {
 
 /// Locks the pool and finds the class for `spec`, adding it if need be.
 fn lock_class(spec: StackSpec) -> io::Result<(MutexGuard<'static, Pool>, usize)> {
-    let spec = Layout::class_of(spec)?;
+    let spec = spec.class()?;
     let mut layout = None;
     loop {
         let mut pool = lock();

@@ -11,6 +11,7 @@ pub fn force_portable() {
     FORCED.store(true, Relaxed);
 }
 
+#[cfg(switches)]
 pub(crate) fn is_forced() -> bool {
     FORCED.load(Relaxed)
 }

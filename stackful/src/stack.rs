@@ -1,37 +1,12 @@
 //! The handle to a stack, and the layout of its slot.
 
 use std::mem::ManuallyDrop;
-use std::panic::Location;
 use std::ptr::{self, NonNull};
 use std::{fmt, io};
 
 use crate::arch::{self, Frame};
 use crate::tls::{self, Blocks};
-use crate::{Context, backtrace, memory, pool};
-
-/// Room enough for a signal handler, or for a panic's message.
-const MIN_SIZE: usize = 32 << 10;
-const MAX_SIZE: usize = 64 << 30;
-
-/// The kind of stack to make.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct StackSpec {
-    /// The least room for frames, in bytes: at most 64 GiB, and rounded up to 32 KiB or more.
-    pub size: usize,
-    /// Whether it carries a thread-local block. That needs [`thread_local_blocks`](crate::thread_local_blocks).
-    pub own_thread_locals: bool,
-}
-
-/// Who runs on a stack, for the message that reports its overflow.
-#[derive(Clone, Copy, Debug)]
-pub struct Label {
-    /// The goroutine's id.
-    pub id: u64,
-    /// Its name, if it has one.
-    pub name: Option<NonNull<str>>,
-    /// Where it was spawned.
-    pub site: &'static Location<'static>,
-}
+use crate::{Context, Label, StackSpec, backtrace, memory, pool};
 
 /// The last bytes of a slot. They are written anew whenever the slot leaves the pool.
 pub(crate) struct Header {
@@ -60,20 +35,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Rounds the size up to one of eight steps for each doubling, so that classes are few.
-    pub(crate) fn class_of(spec: StackSpec) -> io::Result<StackSpec> {
-        if spec.size > MAX_SIZE {
-            let message = format!("a stack_size of {} bytes is over the limit of 64 GiB", spec.size);
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        }
-        let size = spec.size.max(MIN_SIZE);
-        Ok(StackSpec { size: size.next_multiple_of(1 << (size.ilog2() - 3)), ..spec })
-    }
-
     pub(crate) fn new(class: StackSpec) -> io::Result<Layout> {
         let unsupported = |why: &str| io::Error::new(io::ErrorKind::Unsupported, why);
-        if arch::has_shadow_stack() {
-            return Err(unsupported("goroutines cannot run while the processor's shadow stack is on"));
+        if !crate::can_switch() {
+            return Err(unsupported("stacks cannot be switched while the processor's shadow stack is on"));
         }
         let blocks = class.own_thread_locals.then(tls::blocks).transpose().map_err(unsupported)?;
         let header = size_of::<Header>().next_multiple_of(16);
@@ -178,11 +143,7 @@ impl Stack {
     /// `entry(message)`, which leaves by a last switch that is never resumed.
     #[inline]
     pub fn prepare(&mut self, entry: unsafe extern "C" fn(message: *mut ()) -> !) -> Context {
-        let first = Frame {
-            resume: arch::stack_base as *const () as usize,
-            reserved: entry as usize,
-            frame_pointer: 0,
-        };
+        let first = Frame { resume: arch::STACK_BASE as usize, reserved: entry as usize, frame_pointer: 0 };
         // SAFETY: the frame lies just below the base, in memory that the handle owns.
         unsafe {
             let header = self.0.as_ptr();

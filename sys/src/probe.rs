@@ -96,7 +96,7 @@ mod imp {
         }
 
         fn call(&self) -> Option<Need> {
-            need_in(str::from_utf8(self.read("syscall", &mut [0; 96])?).ok()?)
+            need_in(std::str::from_utf8(self.read("syscall", &mut [0; 96])?).ok()?)
         }
     }
 

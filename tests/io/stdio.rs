@@ -17,7 +17,7 @@ fn redirect(target: RawFd, source: impl Into<OwnedFd>) {
 }
 
 /// Runs `body` with standard output going to `pipe`.
-fn with_stdout(pipe: std::io::PipeWriter, body: impl FnOnce()) {
+fn with_stdout(pipe: impl Into<OwnedFd>, body: impl FnOnce()) {
     std::io::stdout().flush().unwrap();
     let original = std::io::stdout().as_fd().try_clone_to_owned().unwrap();
     redirect(libc::STDOUT_FILENO, pipe);

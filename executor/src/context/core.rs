@@ -8,7 +8,6 @@ use crate::config::{Config, Flavor, MAX_PROCS};
 use crate::task::{Home, Runnable, Slab, UNSTABLE};
 use crossbeam_utils::CachePadded;
 use gmp_reactor::{Clock, Netpoller, TimerHeap, nanotime};
-use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
@@ -17,11 +16,28 @@ use std::task::Waker;
 pub(crate) const COARSE_TICK: u64 = 10_000_000;
 
 /// A runtime, as its Gs see it.
-pub(crate) trait Runtime: Home + Any {
+pub(crate) trait Runtime: Home + AsRuntime {
     fn core(&self) -> &Arc<Core>;
 
     /// Takes a new blocking job.
     fn submit_job(&self, g: Runnable);
+}
+
+/// What casts do from Rust 1.86.
+pub(crate) trait AsRuntime {
+    fn as_runtime(&self) -> &dyn Runtime;
+
+    fn into_runtime(self: Arc<Self>) -> Arc<dyn Runtime>;
+}
+
+impl<T: Runtime> AsRuntime for T {
+    fn as_runtime(&self) -> &dyn Runtime {
+        self
+    }
+
+    fn into_runtime(self: Arc<Self>) -> Arc<dyn Runtime> {
+        self
+    }
 }
 
 /// What shutdown needs to hear while it is under way.

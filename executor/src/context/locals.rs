@@ -4,7 +4,7 @@ use super::core::{Core, Runtime};
 use super::counts::Count;
 use super::m::{M, MBase};
 use super::reason::WaitReason;
-use crate::task::{RunQueue, Running, per_thread};
+use crate::task::{Inlet, RunQueue, Running, per_thread};
 use gmp_reactor::{Netpoller, TimerHeap};
 use std::any::Any;
 use std::cell::Cell;
@@ -82,8 +82,8 @@ impl Locals {
     /// # Safety
     /// `m` belongs to the thread that runs this code, and is replaced here before either changes.
     #[inline(always)]
-    pub(crate) unsafe fn set_m(&self, m: Option<&dyn M>) {
-        self.m.set(m.map(NonNull::from));
+    pub(crate) unsafe fn set_m<T: M>(&self, m: Option<&T>) {
+        self.m.set(m.map(|m| NonNull::from(m as &dyn M)));
         self.base.set(m.map(|m| m.base().into()));
         // SAFETY: the caller's.
         unsafe {
@@ -184,15 +184,17 @@ impl Drop for ModeGuard {
 }
 
 /// Runs `f` with `m` as the current M. A goroutine that calls this must not park in `f`.
-pub(crate) fn install<R>(m: &dyn M, f: impl FnOnce() -> R) -> R {
-    struct Outer(Option<NonNull<dyn M>>);
+pub(crate) fn install<R>(m: &impl M, f: impl FnOnce() -> R) -> R {
+    struct Outer(Option<NonNull<dyn M>>, Option<NonNull<MBase>>, Option<Inlet>);
     impl Drop for Outer {
         fn drop(&mut self) {
+            Locals::get().m.set(self.0);
+            Locals::get().base.set(self.1);
             // SAFETY: these calls nest, so the outer M is still there.
-            unsafe { Locals::get().set_m(self.0.map(|m| m.as_ref())) };
+            unsafe { Running::get().set_m(self.2) };
         }
     }
-    let _outer = Outer(Locals::get().m.get());
+    let _outer = Outer(Locals::get().m.get(), Locals::get().base.get(), Running::get().m());
     // SAFETY: the guard takes it out again, on this thread.
     unsafe { Locals::get().set_m(Some(m)) };
     f()

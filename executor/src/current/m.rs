@@ -58,7 +58,7 @@ impl Drop for Busy<'_> {
 
 impl CurrentM {
     pub(super) fn new(sched: Arc<dyn Client>, status: Arc<MStatus>, global: Arc<SharedQueue>) -> CurrentM {
-        let base = MBase::new(sched.clone(), status, goroutine::gopark::<CurrentM>);
+        let base = MBase::new(sched.clone().into_runtime(), status, goroutine::gopark::<CurrentM>);
         base.set_p(Some(0));
         let instrumented = base.core().config().trace || base.core().config().jitter;
         let (ready, yielded, wakers) = Default::default();
@@ -79,7 +79,7 @@ impl CurrentM {
         let (core, config) = (self.base.core(), self.base.core().config());
         self.stop_if_panicked();
         for tick in 0..config.event_interval.max(1) {
-            let Some(g) = self.next_in_line(tick.is_multiple_of(config.global_queue_interval)) else { break };
+            let Some(g) = self.next_in_line(tick % config.global_queue_interval == 0) else { break };
             let inside = locals.core().is_some_and(|current| std::ptr::eq(current, core));
             let _entered = (!inside).then(|| context::enter(core.runtime()));
             goroutine::execute(self, locals, (), g);

@@ -1,11 +1,13 @@
 //! A G with a stack of its own, and how sequential code waits, on such a stack or on a thread's.
 
 mod bell;
+mod in_place;
 mod routine;
 mod run;
 mod switch;
 mod wait;
 
+pub(crate) use in_place::{gopark_in_place, run_in_place};
 pub use routine::GoOptions;
 pub(crate) use routine::{Custom, Routine, parked_stack};
 pub(crate) use run::{execute, start_trace};

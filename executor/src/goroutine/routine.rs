@@ -1,7 +1,7 @@
 //! What a goroutine's G has beyond a future's: a stack, and where it was left.
 
 use crate::task::{Extra, GRef, Header, Home, Kind, Runnable, expect_sharing};
-use gmp_stackful::{Context, Label, Stack, StackSpec};
+use gmp_stackful::{Context, Label, Stack, StackSpec, can_switch, thread_local_blocks};
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
@@ -47,11 +47,11 @@ impl GoOptions {
 
     /// Without thread-local blocks, the only sound way to run a goroutine is on a thread of its own.
     pub(crate) fn kind(&self) -> Kind {
-        let may_move = self.share_thread_locals || gmp_stackful::thread_local_blocks().is_ok();
+        let may_move = if self.share_thread_locals { can_switch() } else { thread_local_blocks().is_ok() };
         if may_move && !self.lock_os_thread { Kind::Goroutine } else { Kind::Locked }
     }
 
-    pub(crate) fn stack(&self) -> StackSpec {
+    fn stack(&self) -> StackSpec {
         let own_thread_locals = self.kind() == Kind::Goroutine && !self.share_thread_locals;
         StackSpec { size: self.stack_size, own_thread_locals }
     }
@@ -102,20 +102,23 @@ impl Routine {
         Routine { context, stack, custom: None, started: false.into(), own_thread_locals: true }
     }
 
-    pub(crate) fn with(options: GoOptions, stack: Stack) -> Routine {
-        Routine {
-            own_thread_locals: stack.spec().own_thread_locals,
-            stack: Some(stack).into(),
+    /// Reserves its stack, unless it will run on its thread's.
+    pub(crate) fn with(options: GoOptions) -> std::io::Result<Routine> {
+        let spec = options.stack();
+        spec.class()?;
+        Ok(Routine {
+            own_thread_locals: spec.own_thread_locals,
+            stack: can_switch().then(|| Stack::new(spec)).transpose()?.into(),
             custom: Some(Box::new(Custom { options, thread: OnceLock::new() })),
             ..Routine::new()
-        }
+        })
     }
 
     /// # Safety
     /// `g` is a goroutine, and is alive for `'a`. The caller has its `Runnable`, or reads only what never changes.
     #[inline]
     pub(super) unsafe fn at<'a>(g: NonNull<Header>) -> &'a Routine {
-        const { assert!(size_of::<Header>().is_multiple_of(align_of::<Routine>())) };
+        const { assert!(size_of::<Header>() % align_of::<Routine>() == 0) };
         // SAFETY: `Body::create` put it right after the header.
         unsafe { g.add(1).cast().as_ref() }
     }
@@ -167,6 +170,10 @@ impl Routine {
         self.stack.set(Some(stack));
     }
 
+    pub(super) fn start_in_place(&self) {
+        self.started.set(true);
+    }
+
     /// Takes back what `start_on` was given.
     #[inline]
     pub(super) fn finish(&self, g: &Runnable) -> Stack {
@@ -188,10 +195,11 @@ impl Routine {
 impl Extra for Routine {
     /// Frames are never unwound, so a stack that has any is never reused.
     fn before_failure(&self, g: &Runnable) {
-        if let Some(stack) = self.stack.take().filter(|_| self.has_started()) {
+        let stack = self.stack.take();
+        if self.has_started() {
             // Its frames borrow its waker, and may have lent that to a thread.
             std::mem::forget(g.reference());
-            stack.abandon();
+            stack.into_iter().for_each(Stack::abandon);
         }
     }
 }

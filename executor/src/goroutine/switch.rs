@@ -19,7 +19,7 @@ const CACHED_STACKS: usize = 32;
 /// An M, as the code that runs its Gs sees it.
 ///
 /// # Safety
-/// Its `MBase` was made with `gopark::<Self>`, and a goroutine that starts on one kind of carrier is never run by
+/// Its `MBase` was made with `gopark::<Self>` or `gopark_in_place::<Self>`, and a goroutine that starts on one kind of carrier is never run by
 /// another kind.
 pub(crate) unsafe trait Carrier: M + Sized {
     /// What the scheduler holds between two runs, and the M for it during each.
@@ -232,9 +232,25 @@ fn arrive<C: Carrier>(Transfer { m, mut p, left, next }: Transfer<C>) -> Runnabl
 /// # Safety
 /// The current M is a `C`. The result is not used after a switch.
 #[inline(always)]
-unsafe fn carrier<C: Carrier>(locals: &Locals) -> &C {
+pub(super) unsafe fn carrier<C: Carrier>(locals: &Locals) -> &C {
     // SAFETY: the caller's.
     unsafe { NonNull::from(locals.m().expect("a goroutine has an M")).cast().as_ref() }
+}
+
+/// Ends the running goroutine's run, short of its end.
+///
+/// # Safety
+/// That of `gopark`.
+#[inline(always)]
+pub(super) unsafe fn suspend<C: Carrier>(locals: &Locals, running: &Running) -> (Left, C::P) {
+    // SAFETY: a running goroutine holds its own `Runnable`.
+    let (m, g) = unsafe {
+        (carrier::<C>(locals), Runnable::from_ptr(running.goroutine().expect("the caller is one")))
+    };
+    m.before_park(&g);
+    g.note_park(locals.take_reason(), m.base().core().coarse_now());
+    let yielded = running.take_yielded();
+    (if yielded { Left::Yielded(g) } else { Left::Parked(g) }, m.end_run(yielded))
 }
 
 /// Suspends the running goroutine until it is woken, or for one turn if it has woken itself.
@@ -243,16 +259,11 @@ unsafe fn carrier<C: Carrier>(locals: &Locals) -> &C {
 /// The caller is a goroutine's own code, in one of a goroutine's modes, on a `C`.
 pub(crate) unsafe fn gopark<C: Carrier>() {
     let (locals, running) = (Locals::get(), Running::get());
-    // SAFETY: a running goroutine holds its own `Runnable`, and is alive until it ends.
-    let (m, g, routine) = unsafe {
+    // SAFETY: the caller's. A running goroutine is alive until it ends.
+    let (m, routine, (left, mut p)) = unsafe {
         let g = running.goroutine().expect("the caller is one");
-        (carrier::<C>(locals), Runnable::from_ptr(g), Routine::at(g))
+        (carrier::<C>(locals), Routine::at(g), suspend::<C>(locals, running))
     };
-    m.before_park(&g);
-    g.note_park(locals.take_reason(), m.base().core().coarse_now());
-    let yielded = running.take_yielded();
-    let left = if yielded { Left::Yielded(g) } else { Left::Parked(g) };
-    let mut p = m.end_run(yielded);
     let next = m.next(&mut p);
     let to = route(m, routine.has_own_thread_locals(), next.as_ref());
     let message = Transfer { m: m.into(), p, left, next };
@@ -286,7 +297,8 @@ unsafe extern "C" fn entry<C: Carrier>(message: *mut ()) -> ! {
     loop {
         let custom = Routine::of(&g).and_then(Routine::custom);
         let sealed = custom.is_some_and(|custom| custom.options().last_on_its_thread_locals);
-        let (stack, locals) = (run_to_end(g), Locals::get());
+        let stack = run_to_end(g, |g| Routine::of(g).expect("a goroutine").finish(g));
+        let locals = Locals::get();
         // SAFETY: the contract of `Carrier`.
         let m = unsafe { carrier::<C>(locals) };
         let mut p = m.end_run(false);
@@ -307,7 +319,7 @@ unsafe extern "C" fn entry<C: Carrier>(message: *mut ()) -> ! {
                 // on another thread, so it must not keep this M.
                 unsafe {
                     if own_thread_locals {
-                        locals.set_m(None);
+                        locals.set_m::<C>(None);
                     }
                     transfer(&raw mut nowhere, to, message);
                 }
@@ -323,19 +335,19 @@ fn can_start_here(g: &Runnable) -> bool {
     g.header().kind() == Kind::Goroutine && Routine::of(g).is_some_and(plain) && g.begin() == Begin::Run
 }
 
-/// Calls the goroutine's closure and completes its G. Returns the stack that this runs on.
+/// Calls the goroutine's closure, then `finish`, and completes its G.
 #[inline(always)]
-fn run_to_end(g: Runnable) -> Stack {
+pub(super) fn run_to_end<T>(g: Runnable, finish: impl FnOnce(&Runnable) -> T) -> T {
     // SAFETY: this is its stack, and it ends below.
     unsafe { Running::get().start_goroutine(&g) };
     Locals::get().reset_mode(Mode::Goroutine);
     let ended = g.poll_body().is_ready();
     debug_assert!(ended, "a closure ends in one poll");
 
-    let (locals, stack) = (Locals::get(), Routine::of(&g).expect("a goroutine").finish(&g));
+    let (locals, finished) = (Locals::get(), finish(&g));
     // A complete G cannot park, so whatever its output's destructor waits for blocks the thread.
     locals.reset_mode(Mode::Thread);
     Running::get().end_goroutine(g);
     locals.leave_all();
-    stack
+    finished
 }

@@ -97,7 +97,7 @@ impl Sched {
 fn gs_of(slab: &Slab, stacks: bool) -> Vec<GView> {
     // Holding the home keeps it there for a goroutine that is woken while its stack is read.
     let Some(home) = slab.home() else { return Vec::new() };
-    let ms = Sched::downcast(home.clone()).map(|sched| sched.ms()).unwrap_or_default();
+    let ms = Sched::downcast(home.clone().into_any()).map(|sched| sched.ms()).unwrap_or_default();
     let running: HashMap<u64, &Arc<MStatus>> = ms.iter().filter_map(|m| Some((m.curg()?.id, m))).collect();
     let now = (nanotime() / COARSE_TICK) as u32;
     let view = |g: GRef| {

@@ -46,7 +46,7 @@ impl Sched {
 
     /// The current runtime.
     pub fn current() -> Option<Sched> {
-        Sched::downcast(Locals::get().core()?.runtime())
+        Sched::downcast(Locals::get().core()?.runtime().into_any())
     }
 
     #[inline]
@@ -61,7 +61,7 @@ impl Sched {
 
     /// Makes this the current runtime.
     pub fn enter(&self) -> Entered {
-        context::enter(self.0.clone())
+        context::enter(self.0.clone().into_runtime())
     }
 
     /// The settings that it was built with.
@@ -94,7 +94,7 @@ impl Sched {
 
     /// Waits for `future` inside this runtime, without running the runtime's tasks.
     pub fn wait_inside<F: Future + ?Sized>(&self, future: Pin<&mut F>) -> F::Output {
-        wait_inside(self.0.clone(), future)
+        wait_inside(self.0.clone().into_runtime(), future)
     }
 
     /// Like `wait_inside`, but on a current-thread runtime this is what runs the tasks.

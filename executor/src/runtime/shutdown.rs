@@ -114,7 +114,7 @@ impl Shutdown {
 
     /// Step 3.
     fn drop_tasks(&self) {
-        let (scheduler, _entered) = (&*self.scheduler, context::enter(self.scheduler.clone()));
+        let (scheduler, _entered) = (&*self.scheduler, context::enter(self.scheduler.clone().into_runtime()));
         let (core, threads, on_caller) =
             (scheduler.core(), scheduler.threads(), thread::current().id() == self.caller);
         // Nobody is parked on a P any more.

@@ -6,7 +6,6 @@ use crate::config::Flavor;
 use crate::context::{Core, Count, Locals, MBase, Runtime};
 use crate::goroutine::{GoOptions, Routine};
 use crate::task::{Body, Call, Extra, Failure, Join, Kind, Label, Runnable, UNSTABLE};
-use gmp_stackful::Stack;
 use std::io;
 use std::sync::Arc;
 
@@ -30,7 +29,7 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    let runtime = sched.map(|sched| sched.scheduler() as _).or_else(|| Locals::get().runtime())?;
+    let runtime = sched.map(|sched| sched.scheduler().as_runtime()).or_else(|| Locals::get().runtime())?;
     let core = runtime.core();
     let _runtime = hold(core);
     // SAFETY: the closure and its output are `Send` and `'static`.
@@ -70,11 +69,12 @@ impl Sched {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (core, kind, stack) = (self.core(), options.kind(), Stack::new(options.stack())?);
+        let (core, kind) = (self.core(), options.kind());
         let name = UNSTABLE.then(|| options.name.clone()).flatten();
         let label = Label { name: name.as_deref(), ..label };
+        let routine = Routine::with(options)?;
         // SAFETY: the closure and its output are `Send` and `'static`.
-        let (g, join) = unsafe { create(core, kind, label, Routine::with(options, stack), Call::new(f)) };
+        let (g, join) = unsafe { create(core, kind, label, routine, Call::new(f)) };
         let own_ms = if self.scheduler().callers_m().is_some() { 0 } else { self.procs() };
         if kind == Kind::Goroutine || core.is_closed() {
             submit(core, g);

@@ -23,7 +23,7 @@ pub use join::Join;
 pub(crate) use per_thread::{any_shares, expect_sharing, per_thread};
 pub(crate) use queue::SharedQueue;
 pub use running::current_id;
-pub(crate) use running::{RunQueue, Running};
+pub(crate) use running::{Inlet, RunQueue, Running};
 pub use slab::fresh_id;
 pub(crate) use slab::{Cache, Home, Slab};
 pub(crate) use state::Begin;

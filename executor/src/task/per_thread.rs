@@ -47,6 +47,7 @@ macro_rules! per_thread {
             #[inline(never)]
             fn look_up_afresh() -> &'static $type {
                 // SAFETY: the asm is empty.
+                #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
                 unsafe { std::arch::asm!("", options(nostack, preserves_flags, nomem)) };
                 $type::look_up()
             }

@@ -11,6 +11,9 @@ pub(crate) trait RunQueue {
     fn ready(&self, g: Runnable);
 }
 
+/// An M's cache and queue.
+pub(crate) type Inlet = (NonNull<Cache>, NonNull<dyn RunQueue>);
+
 pub(crate) struct Running {
     /// The G whose code this is.
     pub(super) g: Cell<Option<NonNull<Header>>>,
@@ -39,10 +42,14 @@ impl Running {
     /// # Safety
     /// Both belong to the thread that runs this code, and are replaced here before either that or they go.
     #[inline]
-    pub(crate) unsafe fn set_m(&self, m: Option<(NonNull<Cache>, NonNull<dyn RunQueue>)>) {
+    pub(crate) unsafe fn set_m(&self, m: Option<Inlet>) {
         let (cache, queue) = m.unzip();
         self.cache.set(cache);
         self.queue.set(queue);
+    }
+
+    pub(crate) fn m(&self) -> Option<Inlet> {
+        self.cache.get().zip(self.queue.get())
     }
 
     /// The current M's cache, if it is one of `slab`.

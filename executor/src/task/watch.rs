@@ -74,7 +74,10 @@ pub trait Watcher: Send + Sync {
 }
 
 /// Gives a new G its watcher, if it needs one.
-pub trait Watchers: Any + Send + Sync {
+pub trait Watchers: Send + Sync {
+    /// Itself, for its maker to take back.
+    fn as_any(&self) -> &dyn Any;
+
     /// On the spawner's thread.
     fn watch(&self, birth: &Birth<'_>) -> Option<Box<dyn Watcher>>;
 }
@@ -128,7 +131,7 @@ impl Running {
     /// Tells the watcher of the goroutine whose stack this is.
     #[inline(always)]
     pub(crate) fn tell_goroutine(step: Step) {
-        if UNSTABLE && let Some(g) = Running::get().goroutine() {
+        if let Some(g) = UNSTABLE.then(|| Running::get().goroutine()).flatten() {
             // SAFETY: a goroutine outlives its own frames.
             unsafe { g.as_ref() }.tell(step);
         }

@@ -158,7 +158,7 @@ impl Threads {
 
     /// A thread for the scheduler. After a refusal, the scheduler hears when there may be one.
     pub(crate) fn recruit(&self) -> Result<Recruited, Refusal> {
-        self.hire(Duty::Schedule).map(Recruited)
+        self.hire(Duty::Schedule, None).map(Recruited)
     }
 
     /// Starts a thread that is no M, and is not counted. It may run user code.
@@ -167,20 +167,29 @@ impl Threads {
         name: &str,
         f: impl FnOnce() + Send + 'static,
     ) -> io::Result<JoinHandle<()>> {
-        self.builder().name(name.into()).spawn(f).map_err(refused)
+        self.builder(None).name(name.into()).spawn(f).map_err(refused)
     }
 
-    fn builder(&self) -> thread::Builder {
-        self.core
-            .config()
-            .thread_stack_size
-            .into_iter()
-            .fold(thread::Builder::new(), thread::Builder::stack_size)
+    fn builder(&self, stack: Option<usize>) -> thread::Builder {
+        let stack = stack.or(self.core.config().thread_stack_size);
+        stack.into_iter().fold(thread::Builder::new(), thread::Builder::stack_size)
     }
 
-    fn hire(&self, duty: Duty) -> Result<Arc<Thread>, Refusal> {
+    /// The stack that the thread of locked goroutine `g` needs, if an ordinary thread's will not do.
+    pub(super) fn stack_for(&self, g: &Runnable) -> Option<usize> {
+        /// For the frames under the goroutine's, and the thread's own data.
+        const MARGIN: usize = 64 << 10;
+        /// What std gives a thread, unless `RUST_MIN_STACK` says otherwise.
+        const STD: usize = 2 << 20;
+        let needed = Routine::of(g)?.custom()?.options().stack_size.saturating_add(MARGIN);
+        let is_larger = needed > self.core.config().thread_stack_size.unwrap_or(STD);
+        (is_larger && !gmp_stackful::can_switch()).then_some(needed)
+    }
+
+    /// With a `stack`, it is a new thread that has one of that size.
+    fn hire(&self, duty: Duty, stack: Option<usize>) -> Result<Arc<Thread>, Refusal> {
         let mut roll = lock(&self.roll);
-        let thread = match roll.hire(duty) {
+        let thread = match roll.hire(duty, stack.is_some()) {
             Ok(Hired::Sleeper(thread)) => return Ok(thread),
             Ok(Hired::New(thread)) => thread,
             // The thread of the last job is about to come free.
@@ -192,7 +201,7 @@ impl Threads {
             }
         };
         drop(roll);
-        let (started, id) = (self.start(&thread), thread.status().id());
+        let (started, id) = (self.start(&thread, stack), thread.status().id());
         match started {
             Ok(handle) => lock(&self.roll).started(id, handle),
             Err(error) => {
@@ -206,12 +215,12 @@ impl Threads {
 
     /// A thread inherits its priority, CPUs and signal mask. If the caller's are not the ones that the runtime
     /// was built with, another starts the thread in its place, as Go's template thread does.
-    fn start(&self, thread: &Arc<Thread>) -> io::Result<JoinHandle<()>> {
-        let mut builder = self.builder();
+    fn start(&self, thread: &Arc<Thread>, stack: Option<usize>) -> io::Result<JoinHandle<()>> {
+        let mut builder = self.builder(stack);
         contain(|| {
             // The caller may be a goroutine in the middle of a switch, which must not park.
             let _mode = Locals::get().set_mode(Mode::Thread, false);
-            builder = self.builder().name((self.core.config().thread_name)().replace('\0', " "));
+            builder = self.builder(stack).name((self.core.config().thread_name)().replace('\0', " "));
         });
         let (main, client, thread) = (self.main, self.client(), thread.clone());
         let start = move || builder.spawn(move || main(client, thread));
@@ -225,7 +234,7 @@ impl Threads {
     /// Has `order` carried out as soon as there is a thread for it.
     fn send(&self, order: Order) {
         let duty = order.duty().expect("only `close` orders an exit");
-        let refusal = match self.hire(duty) {
+        let refusal = match self.hire(duty, None) {
             Ok(thread) => return thread.post(order),
             Err(refusal) => refusal,
         };
@@ -347,9 +356,10 @@ impl Threads {
             self.note_cap_hit();
             return Err((g, at_cap()));
         }
-        match self.hire(Duty::Locked) {
+        let stack = self.stack_for(&g);
+        match self.hire(Duty::Locked, stack) {
             Ok(thread) => thread.post(Order::Locked(g)),
-            Err(Refusal::Cap | Refusal::Share) if self.client().dismiss_idle_m() => {
+            Err(Refusal::Cap | Refusal::Share) if stack.is_none() && self.client().dismiss_idle_m() => {
                 self.send(Order::Locked(g))
             }
             Err(refusal) => {

@@ -81,10 +81,14 @@ impl Roll {
         }
     }
 
-    pub(super) fn hire(&mut self, duty: Duty) -> Result<Hired, Refusal> {
+    /// If the thread must be `fresh`, a sleeper makes way for it at the cap.
+    pub(super) fn hire(&mut self, duty: Duty, fresh: bool) -> Result<Hired, Refusal> {
         self.can_hire(duty)?;
         self.on_duty[duty as usize] += 1;
-        Ok(self.sleepers.pop().map(Hired::Sleeper).unwrap_or_else(|| {
+        if fresh && self.threads.len() >= self.caps.all {
+            self.sleepers.pop().into_iter().for_each(|sleeper| sleeper.post(Order::Exit));
+        }
+        Ok((!fresh).then(|| self.sleepers.pop()).flatten().map(Hired::Sleeper).unwrap_or_else(|| {
             // M0 is the thread in `block_on`.
             self.last_id += 1;
             let thread = Thread::new(self.last_id);

@@ -1,12 +1,13 @@
 //! The life of a thread, and the M that it is while no scheduler has it: one for jobs or a locked goroutine.
 
 use super::pool::Client;
-use super::thread::{Afterwards, Order, Thread};
+use super::thread::{Afterwards, Duty, Order, Thread};
 use crate::context::{self, Locals, M, MBase, call};
 use crate::goroutine::{self, Carrier, G0, Left, Routine};
 use crate::lanes::{Lane, Runner, Stopwatch};
 use crate::task::{Failure, RunQueue, Runnable};
 use gmp_reactor::nanotime;
+use gmp_stackful::can_switch;
 use gmp_sys::thread::{ThreadState, has_children};
 use std::cell::Cell;
 use std::sync::Arc;
@@ -24,7 +25,8 @@ struct SpareM {
 /// The body of every thread. Its first order is on its way.
 pub(super) fn main(client: Arc<dyn Client>, thread: Arc<Thread>) {
     thread.status().claim_thread();
-    let base = MBase::new(client.clone(), thread.status().clone(), goroutine::gopark::<SpareM>);
+    let gopark = if can_switch() { goroutine::gopark::<SpareM> } else { gopark_in_place };
+    let base = MBase::new(client.clone().into_runtime(), thread.status().clone(), gopark);
     let m = SpareM { base, client: client.clone(), thread: thread.clone(), g0: G0::new(), lane: None.into() };
     let (threads, config) = (client.threads(), client.core().config());
     let (duty, afterwards) = context::install(&m, || {
@@ -52,9 +54,7 @@ pub(super) fn main(client: Arc<dyn Client>, thread: Arc<Thread>) {
         std::thread::sleep(Duration::from_secs(1));
     }
     if afterwards == Afterwards::Stay {
-        loop {
-            std::thread::park();
-        }
+        stay();
     }
 }
 
@@ -103,16 +103,14 @@ impl SpareM {
     fn run_locked(&self, mut g: Runnable) -> Afterwards {
         let (core, thread) = (self.base.core(), &self.thread);
         let custom = Routine::of(&g).and_then(Routine::custom).expect("made by `go_with`");
-        let mut afterwards =
-            if custom.options().lock_os_thread { Afterwards::Exit } else { Afterwards::Reuse };
+        let options = custom.options();
+        let has_own_thread = options.lock_os_thread || self.client.threads().stack_for(&g).is_some();
+        let mut afterwards = if has_own_thread { Afterwards::Exit } else { Afterwards::Reuse };
+        let sealed = options.last_on_its_thread_locals;
         custom.tie_to(thread.status().id(), thread.clone());
         thread.set_locked(true);
         // Sysmon may have nudged this thread for its last G, and nothing else would withdraw that.
         thread.status().clear_nudge();
-        let sleep = || {
-            thread.locked_goes_to_sleep();
-            core.may_advance_clock();
-        };
         loop {
             if core.is_closed() {
                 if Routine::of(&g).is_some_and(Routine::has_started) {
@@ -121,30 +119,75 @@ impl SpareM {
                 g.fail(Failure::Cancelled);
                 break;
             }
-            g = match goroutine::enter(self, (), g).1 {
-                Left::Yielded(g) => {
-                    thread.status().clear_nudge();
-                    std::thread::yield_now();
-                    g
-                }
-                // This run may have used up the wake that shutdown sent.
-                Left::Parked(g) if core.is_closed() => g,
-                Left::Parked(g) => g.park().unwrap_or_else(|| {
-                    sleep();
-                    let Order::Locked(g) = thread.mailbox().receive() else { unreachable!("it is on duty") };
-                    g
-                }),
-                Left::Dead(_) | Left::Nothing => break,
-                Left::Sealed(_) => {
-                    afterwards = Afterwards::Stay;
-                    break;
-                }
+            let left = if can_switch() {
+                goroutine::enter(self, (), g).1
+            } else {
+                goroutine::run_in_place(self, g);
+                Left::Nothing
             };
+            let Some(woken) = self.wait_for_locked(left) else {
+                afterwards = if sealed { Afterwards::Stay } else { afterwards };
+                break;
+            };
+            g = woken;
         }
-        sleep();
-        thread.set_locked(false);
-        self.client.threads().unlock_thread();
+        self.untie();
         afterwards
+    }
+
+    /// Returns the locked goroutine when it is to run again, or None if it has ended.
+    fn wait_for_locked(&self, left: Left) -> Option<Runnable> {
+        Some(match left {
+            Left::Yielded(g) => {
+                self.thread.status().clear_nudge();
+                std::thread::yield_now();
+                g
+            }
+            // This run may have used up the wake that shutdown sent.
+            Left::Parked(g) if self.base.core().is_closed() => g,
+            Left::Parked(g) => g.park().unwrap_or_else(|| {
+                self.locked_goes_to_sleep();
+                let Order::Locked(g) = self.thread.mailbox().receive() else { unreachable!("it is on duty") };
+                g
+            }),
+            Left::Dead(_) | Left::Sealed(_) | Left::Nothing => return None,
+        })
+    }
+
+    /// The same, under the goroutine's own frames. If it is abandoned, so is the thread.
+    fn wait_in_place(&self, left: Left) -> Runnable {
+        let g = self.wait_for_locked(left).expect("it has not ended");
+        if !self.base.core().is_closed() {
+            return g;
+        }
+        g.fail(Failure::Cancelled);
+        self.untie();
+        self.client.threads().end(&self.thread, Some(Duty::Locked), false);
+        stay()
+    }
+
+    fn locked_goes_to_sleep(&self) {
+        self.thread.locked_goes_to_sleep();
+        self.base.core().may_advance_clock();
+    }
+
+    fn untie(&self) {
+        self.locked_goes_to_sleep();
+        self.thread.set_locked(false);
+        self.client.threads().unlock_thread();
+    }
+}
+
+/// # Safety
+/// That of `goroutine::gopark`.
+unsafe fn gopark_in_place() {
+    // SAFETY: the caller's. This is chosen only where `run_locked` runs goroutines in place.
+    unsafe { goroutine::gopark_in_place(SpareM::wait_in_place) }
+}
+
+fn stay() -> ! {
+    loop {
+        std::thread::park();
     }
 }
 

@@ -96,7 +96,7 @@ impl Timer {
             }
             self.waker = id;
             let key = self.key.take().expect("the caller has seen a key");
-            if !postponed && let Some(stored) = queue.waker(&key) {
+            if let Some(stored) = if postponed { None } else { queue.waker(&key) } {
                 self.key = Some(key);
                 return (outcome, Some(std::mem::replace(stored, waker)));
             }
@@ -125,12 +125,13 @@ impl Timer {
     #[inline]
     #[must_use]
     pub fn reset(&mut self, deadline: u64) -> Option<Waker> {
-        if let Some(postponed) = &self.postponed
-            && deadline >= self.deadline
-            && is_near(postponed.filed(), deadline, self.wait.into())
-            && !self.heap.clock.is_paused()
-            && self.heap.outcome(postponed.filed(), None).is_pending()
-        {
+        let can_wait = |postponed: &&Arc<Postponed>| {
+            deadline >= self.deadline
+                && is_near(postponed.filed(), deadline, self.wait.into())
+                && !self.heap.clock.is_paused()
+                && self.heap.outcome(postponed.filed(), None).is_pending()
+        };
+        if let Some(postponed) = self.postponed.as_ref().filter(can_wait) {
             postponed.postpone(deadline);
             self.deadline = deadline;
             return None;

@@ -42,7 +42,7 @@ fn rule_at(pc: usize) -> Option<Rule> {
         return None;
     };
     let saved = |register| match row.register(register) {
-        Some(RegisterRule::Offset(offset)) => Some(offset as isize),
+        RegisterRule::Offset(offset) => Some(offset as isize),
         _ => None,
     };
     let (saved_fp, saved_pc) = (saved(X86_64::RBP), saved(X86_64::RA));

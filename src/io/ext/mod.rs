@@ -90,7 +90,7 @@ impl<'a> Text<'a> {
             Err(error) => {
                 // The error's offset counts from the start of the string.
                 let whole = [self.string.as_bytes(), error.as_bytes()].concat();
-                let error = str::from_utf8(&whole).expect_err("a valid prefix mends nothing");
+                let error = std::str::from_utf8(&whole).expect_err("a valid prefix mends nothing");
                 return Err(io::Error::new(ErrorKind::InvalidData, error));
             }
         }

@@ -5,7 +5,6 @@ use super::instruments::{Fitted, Instruments};
 use crate::runtime::RuntimeMetrics;
 use gmp_executor::Count;
 use gmp_reactor::IoCount;
-use std::any::Any;
 use std::ops::Range;
 use std::thread::ThreadId;
 use std::time::Duration;
@@ -206,7 +205,7 @@ impl RuntimeMetrics {
     }
 
     fn instruments(&self) -> Option<&Instruments> {
-        let watchers: &dyn Any = self.handle.sched.config().unstable.watchers.as_deref()?;
+        let watchers = self.handle.sched.config().unstable.watchers.as_deref()?.as_any();
         watchers.downcast_ref::<Fitted>()?.0.as_deref()
     }
 

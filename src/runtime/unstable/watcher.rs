@@ -16,12 +16,20 @@ use std::time::Duration;
 pub(crate) struct LocalWatchers;
 
 impl Watchers for LocalWatchers {
+    fn as_any(&self) -> &dyn std::any::Any {
+        self
+    }
+
     fn watch(&self, birth: &Birth<'_>) -> Option<Box<dyn Watcher>> {
         TaskWatcher::start(birth, true, None)
     }
 }
 
 impl Watchers for Fitted {
+    fn as_any(&self) -> &dyn std::any::Any {
+        self
+    }
+
     fn watch(&self, birth: &Birth<'_>) -> Option<Box<dyn Watcher>> {
         TaskWatcher::start(birth, false, self.0.as_ref().filter(|_| birth.kind != Kind::Job))
     }

@@ -1,4 +1,4 @@
-use std::arch::{asm, naked_asm};
+use std::arch::asm;
 
 use super::Frame;
 
@@ -37,46 +37,33 @@ pub(crate) unsafe fn switch_stack(save: *mut *mut Frame, to: *mut Frame, mut mes
     message
 }
 
-/// Where a new stack first resumes, with the entry function in x19 and the message in x0. Unwinders stop
-/// at the undefined return address, and profilers at the null frame pointer.
-#[unsafe(naked)]
-pub(crate) unsafe extern "C" fn stack_base() -> ! {
-    naked_asm!(
-        ".cfi_startproc",
-        ".cfi_undefined x30",
-        "hint #36", // bti j
-        "blr x19",
-        "brk #1",
-        ".cfi_endproc",
-    )
-}
+// The entry function is in x19 and the message in x0. Unwinders stop
+// at the undefined return address, and profilers at the null frame pointer.
+function!(
+    super::stack_base,
+    ".cfi_undefined x30",
+    "hint #36", // bti j
+    "blr x19",
+    "brk #1",
+);
 
-/// Calls `f(argument)` on this stack, but tells unwinders that the caller is whoever left `parked`.
-#[unsafe(naked)]
-pub(crate) unsafe extern "C" fn call_as_if_from(
-    argument: *mut (),
-    f: unsafe extern "C" fn(*mut ()),
-    parked: *const Frame,
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "stp x19, x30, [sp, #-16]!",
-        ".cfi_def_cfa_offset 16",
-        "mov x19, x2",
-        ".cfi_def_cfa x19, 32",
-        ".cfi_offset x30, -32",
-        ".cfi_offset x19, -24",
-        ".cfi_offset x29, -16",
-        "blr x1",
-        "ldp x19, x30, [sp], #16",
-        ".cfi_def_cfa sp, 0",
-        ".cfi_same_value x30",
-        ".cfi_same_value x19",
-        ".cfi_same_value x29",
-        "ret",
-        ".cfi_endproc",
-    )
-}
+function!(
+    super::call_as_if_from,
+    "stp x19, x30, [sp, #-16]!",
+    ".cfi_def_cfa_offset 16",
+    "mov x19, x2",
+    ".cfi_def_cfa x19, 32",
+    ".cfi_offset x30, -32",
+    ".cfi_offset x19, -24",
+    ".cfi_offset x29, -16",
+    "blr x1",
+    "ldp x19, x30, [sp], #16",
+    ".cfi_def_cfa sp, 0",
+    ".cfi_same_value x30",
+    ".cfi_same_value x19",
+    ".cfi_same_value x29",
+    "ret",
+);
 
 /// Whether the processor checks returns against a guarded control stack, which the switch does not swap.
 pub(crate) fn has_shadow_stack() -> bool {

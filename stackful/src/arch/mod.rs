@@ -5,11 +5,39 @@
 //! and neither calls nor returns: goroutines tend to park through the same functions, so the return
 //! predictor's entries from the stack that was left are mostly right for the one that is entered.
 
+/// Defines a function that is declared below. Naked functions would do, from Rust 1.88.
+macro_rules! function {
+    ($name:path, $($line:literal,)*) => {
+        #[cfg(target_vendor = "apple")]
+        function!(@ $name, ".private_extern {0}", $($line,)*);
+        #[cfg(not(target_vendor = "apple"))]
+        function!(@ $name, ".hidden {0}", ".type {0}, %function", $($line,)* ".size {0}, . - {0}",);
+    };
+    (@ $name:path, $($line:literal,)*) => {
+        std::arch::global_asm!(
+            ".text", ".p2align 4", ".globl {0}", "{0}:", ".cfi_startproc", $($line,)* ".cfi_endproc",
+            sym $name,
+        );
+    };
+}
+
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod imp;
 
 pub(crate) use imp::*;
+
+unsafe extern "C" {
+    #[link_name = "gmp_stackful_stack_base"]
+    fn stack_base() -> !;
+
+    /// Calls `f(argument)` on this stack, but tells unwinders that the caller is whoever left `parked`.
+    #[link_name = "gmp_stackful_call_as_if_from"]
+    pub(crate) fn call_as_if_from(argument: *mut (), f: unsafe extern "C" fn(*mut ()), parked: *const Frame);
+}
+
+/// Where a new stack first resumes. The symbol is hidden, so code that is inlined elsewhere must not name it.
+pub(crate) static STACK_BASE: unsafe extern "C" fn() -> ! = stack_base;
 
 /// What the switch leaves on top of a suspended stack.
 #[repr(C)]

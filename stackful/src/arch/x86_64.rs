@@ -1,4 +1,4 @@
-use std::arch::{asm, naked_asm};
+use std::arch::asm;
 
 use super::Frame;
 
@@ -35,47 +35,27 @@ pub(crate) unsafe fn switch_stack(save: *mut *mut Frame, to: *mut Frame, mut mes
     message
 }
 
-/// Where a new stack first resumes. Its frame holds the entry function in `reserved`; the message is in
-/// rdi. Unwinders stop at the undefined return address, and profilers at the null frame pointer.
-#[unsafe(naked)]
-pub(crate) unsafe extern "C" fn stack_base() -> ! {
-    naked_asm!(
-        ".cfi_startproc",
-        ".cfi_undefined rip",
-        "pop rbx",
-        "pop rbp",
-        "call rbx",
-        "ud2",
-        ".cfi_endproc",
-    )
-}
+// The frame holds the entry function in `reserved`, and the message is in rdi. Unwinders stop at the undefined
+// return address, and profilers at the null frame pointer.
+function!(super::stack_base, ".cfi_undefined rip", "pop rbx", "pop rbp", "call rbx", "ud2",);
 
-/// Calls `f(argument)` on this stack, but tells unwinders that the caller is whoever left `parked`.
-#[unsafe(naked)]
-pub(crate) unsafe extern "C" fn call_as_if_from(
-    argument: *mut (),
-    f: unsafe extern "C" fn(*mut ()),
-    parked: *const Frame,
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbx",
-        ".cfi_def_cfa_offset 16",
-        "mov rbx, rdx",
-        ".cfi_def_cfa rbx, 24",
-        ".cfi_offset rip, -24",
-        ".cfi_offset rbx, -16",
-        ".cfi_offset rbp, -8",
-        "call rsi",
-        "pop rbx",
-        ".cfi_def_cfa rsp, 8",
-        ".cfi_offset rip, -8",
-        ".cfi_same_value rbx",
-        ".cfi_same_value rbp",
-        "ret",
-        ".cfi_endproc",
-    )
-}
+function!(
+    super::call_as_if_from,
+    "push rbx",
+    ".cfi_def_cfa_offset 16",
+    "mov rbx, rdx",
+    ".cfi_def_cfa rbx, 24",
+    ".cfi_offset rip, -24",
+    ".cfi_offset rbx, -16",
+    ".cfi_offset rbp, -8",
+    "call rsi",
+    "pop rbx",
+    ".cfi_def_cfa rsp, 8",
+    ".cfi_offset rip, -8",
+    ".cfi_same_value rbx",
+    ".cfi_same_value rbp",
+    "ret",
+);
 
 /// Whether the processor checks returns against a shadow stack, which the switch does not swap.
 pub(crate) fn has_shadow_stack() -> bool {

@@ -1,4 +1,5 @@
 //! Tests of stacks, the switch and blocks, through a minimal coroutine.
+#![cfg(switches)]
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod blocks;

@@ -138,13 +138,12 @@ impl MultiM {
         let sched = &*self.sched;
         self.ticks.set(self.interval());
         self.close_round(&mut p);
-        if p.rounds().is_multiple_of(64) {
+        if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());
         }
         // A P that never runs dry never steals, so one other is compared with it in each round.
-        if let Some(victim) = sched.ps().get(fastrand(sched.idle().procs() as u32) as usize)
-            && let count @ 1.. = p.relieve(victim)
-        {
+        let victim = sched.ps().get(fastrand(sched.idle().procs() as u32) as usize);
+        if let Some((victim, count @ 1..)) = victim.map(|victim| (victim, p.relieve(victim))) {
             self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
             sched.wakep();
         }
@@ -214,10 +213,8 @@ impl MultiM {
         for _ in 0..STEAL_PASSES {
             for victim in random_order(count).filter_map(|id| sched.ps().get(id)) {
                 jitter(self.base.core());
-                if victim.id() != p.id()
-                    && let count @ 1.. = p.steal_from(victim)
-                    && let Some(g) = p.pop()
-                {
+                let count = if victim.id() == p.id() { 0 } else { p.steal_from(victim) };
+                if let Some(g) = (count > 0).then(|| p.pop()).flatten() {
                     self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
                     return Some(g);
                 }

@@ -303,7 +303,7 @@ impl Owner {
     }
 
     fn push_to_overflow(&mut self, g: Runnable) {
-        if self.open_len().is_multiple_of(BATCH) {
+        if self.open_len() % BATCH == 0 {
             self.metrics().count(Count::Overflows, 1);
         }
         if self.open_len() == BATCH {

@@ -53,8 +53,19 @@ const fn slots_per_chunk(class: usize) -> usize {
 }
 
 /// Where a slab's Gs go when they are woken from outside: a runtime, or a `LocalSet`.
-pub(crate) trait Home: Any + Send + Sync {
+pub(crate) trait Home: IntoAny + Send + Sync {
     fn inject(&self, g: Runnable);
+}
+
+/// What a cast does from Rust 1.86.
+pub(crate) trait IntoAny: 'static {
+    fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync>;
+}
+
+impl<T: Home> IntoAny for T {
+    fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync> {
+        self
+    }
 }
 
 /// Room for one G, and what its header needs.

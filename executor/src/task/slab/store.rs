@@ -64,9 +64,10 @@ impl Store {
     /// The lowest chunks are filled first, so that the others can empty.
     fn take_sorted(&mut self, class: usize) -> Option<List> {
         let mut list = List::default();
-        while let Some(chunk) = self.partial[class].first().and_then(|base| self.chunks.get_mut(base))
-            && list.len + chunk.sorted.len <= slots_per_chunk(class)
-        {
+        while let Some(chunk) = self.partial[class].first().and_then(|base| self.chunks.get_mut(base)) {
+            if list.len + chunk.sorted.len > slots_per_chunk(class) {
+                break;
+            }
             (0..chunk.sorted.len).for_each(|_| chunk.sorted.move_one(&mut list));
             self.partial[class].pop_first();
         }
