@@ -1,6 +1,4 @@
 //! The netpoller and timer heaps of gmp, and its lock for wakers. Nothing here is a stable interface.
-// Elsewhere, leave it to gmp-stackful to say why gmp does not build.
-#![cfg(unix)]
 
 mod clock;
 mod lock;
@@ -10,7 +8,7 @@ mod timer;
 
 pub use clock::{Clock, nanotime, to_instant, to_nanos};
 pub use lock::{Guard, Lock, Wakeups};
-pub use netpoll::{Direction, IoCount, Netpoller, Registration, Snapshot, Waiter, flag};
+pub use netpoll::{Direction, IoCount, Netpoller, Registered, Registration, Snapshot, Waiter, flag};
 #[cfg(gmp_loom)]
 pub use shim::LazyAtomic;
 pub use timer::{ShutDown, Timer, TimerHeap};

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, RawFd};
 use std::task::{Context, Poll, ready};
 
 use gmp_executor::{WaitReason, note_wait, poll_op};
-use gmp_reactor::{Direction, Registration, Snapshot, flag};
+use gmp_reactor::{Direction, Registered, Registration, Snapshot, flag};
+use mio::event::Source;
 
 use super::{Interest, Ready};
 use crate::runtime::context;
@@ -45,41 +45,37 @@ impl Event {
     }
 }
 
-/// The waits on one descriptor, which this does not own. Drop it before closing the descriptor.
+/// The waits on one descriptor.
 ///
 /// The `poll_*` methods remember one task for reading and one for writing. The async methods remember any
 /// number.
-pub(crate) struct Watch(Registration);
+#[derive(Clone, Copy)]
+pub(crate) struct Watch<'a>(&'a Registration);
 
-impl Watch {
-    #[track_caller]
-    pub(crate) fn new(fd: RawFd, interest: Interest) -> io::Result<Watch> {
-        Registration::new(context::netpoller(), fd, interest.to_mio()).map(Watch)
-    }
-
+impl Watch<'_> {
     /// Lets the first operation go ahead without a trip through the netpoller.
-    pub(crate) fn assume(&self, ready: Ready) {
+    pub(crate) fn assume(self, ready: Ready) {
         self.0.assume(ready.0);
     }
 
     /// Forgets `ready`, except for "closed", unless there has been news since `event`.
-    pub(crate) fn clear(&self, event: Event, ready: Ready) {
+    pub(crate) fn clear(self, event: Event, ready: Ready) {
         self.0.clear(event.seen, Caller::User.refutes(ready.0));
     }
 
     #[inline]
-    fn poll_slot(&self, cx: &Context<'_>, interest: Interest) -> Poll<io::Result<Snapshot>> {
+    fn poll_slot(self, cx: &Context<'_>, interest: Interest) -> Poll<io::Result<Snapshot>> {
         let direction = if interest.is_writable() { Direction::Write } else { Direction::Read };
         self.0.poll_ready(cx, direction, interest.flags())
     }
 
-    pub(crate) fn poll_ready(&self, cx: &mut Context<'_>, interest: Interest) -> Poll<io::Result<Event>> {
+    pub(crate) fn poll_ready(self, cx: &mut Context<'_>, interest: Interest) -> Poll<io::Result<Event>> {
         poll_op(cx, WaitReason::IoWait, |cx| self.poll_slot(cx, interest))
             .map_ok(|seen| Event::new(seen, interest))
     }
 
     /// This is free of the budget, as in tokio, where programs count on it being ready again and again.
-    pub(crate) async fn ready(&self, interest: Interest) -> io::Result<Event> {
+    pub(crate) async fn ready(self, interest: Interest) -> io::Result<Event> {
         let mut waiter = self.0.waiter();
         poll_fn(|cx| {
             let poll = waiter.poll_ready(cx, interest.flags());
@@ -93,7 +89,7 @@ impl Watch {
 
     /// Calls `f` if the descriptor looks ready.
     pub(crate) fn try_io<R>(
-        &self,
+        self,
         interest: Interest,
         caller: Caller,
         f: impl FnOnce() -> io::Result<R>,
@@ -111,7 +107,7 @@ impl Watch {
 
     /// Calls `f` whenever the descriptor looks ready, until it does not block.
     pub(crate) async fn async_io<R>(
-        &self,
+        self,
         interest: Interest,
         caller: Caller,
         mut f: impl FnMut() -> io::Result<R>,
@@ -123,7 +119,7 @@ impl Watch {
 
     #[inline]
     fn retry<R>(
-        &self,
+        self,
         cx: &mut Context<'_>,
         interest: Interest,
         caller: Caller,
@@ -155,29 +151,26 @@ pub(crate) fn would_block<R>(result: &io::Result<R>) -> bool {
 }
 
 /// A non-blocking descriptor that the netpoller watches. The closures given to it each make one system call.
-pub(crate) struct Evented<T: AsRawFd> {
-    // Declared first, so that the watch ends before the descriptor is closed.
-    watch: Watch,
-    io: T,
-}
+pub(crate) struct Evented<T: Source>(Registered<T>);
 
-impl<T: AsRawFd> Evented<T> {
+impl<T: Source> Evented<T> {
     #[track_caller]
     pub(crate) fn new(io: T, interest: Interest) -> io::Result<Self> {
-        Ok(Evented { watch: Watch::new(io.as_raw_fd(), interest)?, io })
+        Registered::new(context::netpoller(), io, interest.to_mio()).map(Evented)
     }
 
+    #[inline]
     pub(crate) fn get_ref(&self) -> &T {
-        &self.io
+        self.0.source()
     }
 
-    pub(crate) fn watch(&self) -> &Watch {
-        &self.watch
+    #[inline]
+    pub(crate) fn watch(&self) -> Watch<'_> {
+        Watch(self.0.registration())
     }
 
     pub(crate) fn into_inner(self) -> io::Result<T> {
-        self.watch.0.deregister()?;
-        Ok(self.io)
+        self.0.deregister()
     }
 
     /// Calls `f` whenever the descriptor looks ready, until it does not block.
@@ -188,7 +181,13 @@ impl<T: AsRawFd> Evented<T> {
         interest: Interest,
         mut f: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.watch.retry(cx, interest, Caller::Gmp, |cx| self.watch.poll_slot(cx, interest), |_| f(&self.io))
+        self.watch().retry(
+            cx,
+            interest,
+            Caller::Gmp,
+            |cx| self.watch().poll_slot(cx, interest),
+            |_| f(self.get_ref()),
+        )
     }
 
     /// Like [`poll_io`](Self::poll_io), for a TCP transfer of up to `len` bytes. One that falls short has
@@ -208,23 +207,23 @@ impl<T: AsRawFd> Evented<T> {
         // Linux moves a little under 2 GiB in one call, however much there is.
         let len = len.min(1 << 30);
         let transfer = |seen: Snapshot| {
-            let n = f(&self.io)?;
+            let n = f(self.get_ref())?;
             if 0 < n && n < len && seen.flags() & (flag::MARKED | flag::ERROR) == 0 {
-                self.watch.0.clear(seen, interest.flags() & (flag::READABLE | flag::WRITABLE));
+                self.watch().0.clear(seen, interest.flags() & (flag::READABLE | flag::WRITABLE));
             }
             Ok(n)
         };
-        self.watch.retry(cx, interest, Caller::Gmp, |cx| self.watch.poll_slot(cx, interest), transfer)
+        self.watch().retry(cx, interest, Caller::Gmp, |cx| self.watch().poll_slot(cx, interest), transfer)
     }
 
     /// Makes [`poll_transfer`](Self::poll_transfer) wait for the kernel's `WouldBlock` from now on.
     pub(crate) fn distrust_short_transfers(&self) {
-        self.watch.0.assume(flag::MARKED);
+        self.watch().0.assume(flag::MARKED);
     }
 
     /// Calls `f` if the descriptor looks ready.
     pub(crate) fn try_io<R>(&self, interest: Interest, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
-        self.watch.try_io(interest, Caller::Gmp, || f(&self.io))
+        self.watch().try_io(interest, Caller::Gmp, || f(self.get_ref()))
     }
 
     /// [`poll_io`](Self::poll_io) for any number of tasks at once.
@@ -233,12 +232,12 @@ impl<T: AsRawFd> Evented<T> {
         interest: Interest,
         mut f: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
-        self.watch.async_io(interest, Caller::Gmp, move || f(&self.io))
+        self.watch().async_io(interest, Caller::Gmp, move || f(self.get_ref()))
     }
 }
 
-impl<T: AsRawFd + fmt::Debug> fmt::Debug for Evented<T> {
+impl<T: Source + fmt::Debug> fmt::Debug for Evented<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.io.fmt(f)
+        self.get_ref().fmt(f)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::task::{Context, Poll};
 
 use socket2::SockRef;
@@ -11,7 +11,7 @@ use super::sys::{self, Recv};
 use crate::io::evented::Evented;
 use crate::io::{Interest, ReadBuf};
 
-pub(super) trait StreamSocket: AsFd + AsRawFd {
+pub(super) trait StreamSocket: AsFd + mio::event::Source {
     /// Whether [`Evented::poll_transfer`] holds for this kind of socket.
     const SHORT_MEANS_BLOCKED: bool;
 }

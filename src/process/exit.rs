@@ -10,6 +10,7 @@ use gmp_executor::{WaitReason, note_wait, poll_op};
 use super::orphans;
 use crate::io::Interest;
 use crate::io::evented::Evented;
+use crate::io::unix::Fd;
 use crate::signal::relay::Listener;
 
 /// A child that is reaped in the end, whatever becomes of this.
@@ -90,14 +91,14 @@ impl Drop for Process {
 /// Goes off when a child may have ended.
 #[derive(Debug)]
 enum ExitNotice {
-    Pidfd(Evented<OwnedFd>),
+    Pidfd(Evented<Fd<OwnedFd>>),
     Sigchld(Listener),
 }
 
 impl ExitNotice {
     fn new(pid: u32) -> io::Result<ExitNotice> {
         let usable = gmp_executor::current_netpoller().is_ok() && !crate::runtime::settings::debug().portable;
-        let pidfd = usable.then(|| Evented::new(pidfd_open(pid)?, Interest::READABLE).ok()).flatten();
+        let pidfd = usable.then(|| Evented::new(Fd(pidfd_open(pid)?), Interest::READABLE).ok()).flatten();
         pidfd.map_or_else(ExitNotice::sigchld, |pidfd| Ok(ExitNotice::Pidfd(pidfd)))
     }
 

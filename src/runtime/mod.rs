@@ -10,13 +10,11 @@
 //! ```
 
 mod builder;
-mod cgroup;
 pub(crate) mod context;
 mod handle;
 mod metrics;
 mod owner;
 pub(crate) mod procs;
-mod rlimit;
 pub(crate) mod settings;
 #[cfg(tokio_unstable)]
 pub(crate) mod unstable;

@@ -1,7 +1,8 @@
 //! How many Ps and threads a runtime gets.
 
-use super::{Handle, cgroup, rlimit, settings};
+use super::{Handle, settings};
 use gmp_executor::MAX_PROCS;
+use gmp_sys::limits;
 use std::io;
 
 const MAX_THREADS: usize = 10_000;
@@ -19,35 +20,15 @@ pub(super) fn default_procs() -> io::Result<usize> {
 
 /// How many CPUs affinity and the cgroup quota allow.
 pub(super) fn cpus() -> usize {
-    allowed_cpus().min(cgroup::limits().cpus.map_or(MAX_PROCS, |cpus| cpus as usize)).clamp(1, MAX_PROCS)
+    limits::cpus().clamp(1, MAX_PROCS)
 }
 
 /// Threads may take up to half of the cgroup's memory and pids.
 pub(super) fn default_max_threads(procs: usize) -> io::Result<usize> {
-    let limits = cgroup::limits();
-    let room = [
-        limits.memory.map(|bytes| bytes / BYTES_PER_THREAD),
-        limits.pids,
-        rlimit::room_for_threads(2 * MAX_THREADS as u64),
-    ]
-    .into_iter()
-    .flatten()
-    .min();
+    let in_memory = limits::memory().map(|bytes| bytes / BYTES_PER_THREAD);
+    let room = in_memory.into_iter().chain(limits::room_for_threads(2 * MAX_THREADS as u64)).min();
     let fitting = room.map_or(MAX_THREADS, |room| MAX_THREADS.min((room / 2) as usize)).max(procs + 2);
     Ok(settings::count("GMP_MAXTHREADS", usize::MAX)?.unwrap_or(fitting))
-}
-
-/// Not `available_parallelism` on Linux, which rounds a quota of 1.5 CPUs down to one.
-fn allowed_cpus() -> usize {
-    #[cfg(target_os = "linux")]
-    // SAFETY: zero is an empty set, and the call writes no more than its size.
-    unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        if libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0 {
-            return libc::CPU_COUNT(&set) as usize;
-        }
-    }
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// The number of Ps of the current runtime: Go's GOMAXPROCS.

@@ -2,7 +2,7 @@
 
 use crate::shim::{Condvar, Mutex, MutexGuard, lock, wait_on};
 use gmp_reactor::nanotime;
-use gmp_sys::timerfd::TimerFd;
+use gmp_sys::timer::Timer;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(super) struct Alarm<S> {
 
 struct Inner<S> {
     deadline: u64,
-    timer: Option<Arc<TimerFd>>,
+    timer: Option<Arc<Timer>>,
     state: S,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Setting<'a, S> {
 
 impl<S> Alarm<S> {
     pub(super) fn new(state: S, portable: bool) -> io::Result<Alarm<S>> {
-        let timer = if portable { None } else { TimerFd::new()?.map(Arc::new) };
+        let timer = if portable { None } else { Timer::new()?.map(Arc::new) };
         Ok(Alarm { inner: Mutex::new(Inner { deadline: u64::MAX, timer, state }), changed: Condvar::new() })
     }
 

@@ -3,10 +3,9 @@
 use super::readiness::flag;
 use super::table::{OWN_TOKEN, Table};
 use crossbeam_utils::sync::{Parker, Unparker};
-use gmp_sys::timerfd::TimerFd;
-use mio::unix::SourceFd;
+use gmp_sys::timer::Timer;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -22,19 +21,15 @@ pub(super) enum Selector {
 
 /// What other threads use while one polls.
 pub(super) enum Handles {
-    Io { registry: mio::Registry, bell: mio::Waker, timer: Option<TimerFd> },
-    Bell(Unparker),
+    Io { registry: mio::Registry, bell: Arc<mio::Waker>, timer: Option<Timer> },
+    Bell { bell: Unparker, timer: Option<Timer> },
 }
 
 pub(super) fn with_io(max_events: usize, portable: bool) -> io::Result<(Selector, Handles)> {
     let poll = mio::Poll::new()?;
     let registry = poll.registry().try_clone()?;
-    let bell = mio::Waker::new(&registry, OWN_TOKEN)?;
-    let timer = if portable { None } else { TimerFd::new()? };
-    if let Some(timer) = &timer {
-        // It is never read: setting it resets its count.
-        registry.register(&mut SourceFd(&timer.as_fd().as_raw_fd()), OWN_TOKEN, mio::Interest::READABLE)?;
-    }
+    let bell = Arc::new(mio::Waker::new(&registry, OWN_TOKEN)?);
+    let timer = if portable { None } else { Timer::in_poll(&registry, OWN_TOKEN, &bell)? };
     // The kernel refuses an empty buffer and a huge one. What does not fit comes with the next poll.
     let events = mio::Events::with_capacity(max_events.clamp(1, 1 << 20));
     Ok((Selector::Io { poll, events }, Handles::Io { registry, bell, timer }))
@@ -42,8 +37,9 @@ pub(super) fn with_io(max_events: usize, portable: bool) -> io::Result<(Selector
 
 pub(super) fn without_io() -> (Selector, Handles) {
     let parker = Parker::new();
-    let handles = Handles::Bell(parker.unparker().clone());
-    (Selector::Bell(parker), handles)
+    let [bell, timers_bell] = [(); 2].map(|()| parker.unparker().clone());
+    let timer = Timer::calling(move || timers_bell.unpark());
+    (Selector::Bell(parker), Handles::Bell { bell, timer })
 }
 
 impl Handles {
@@ -51,21 +47,19 @@ impl Handles {
     pub(super) fn ring(&self) {
         match self {
             Handles::Io { bell, .. } => bell.wake().expect("the netpoller cannot wake its thread"),
-            Handles::Bell(bell) => bell.unpark(),
+            Handles::Bell { bell, .. } => bell.unpark(),
         }
     }
 
-    pub(super) fn timer(&self) -> Option<&TimerFd> {
-        match self {
-            Handles::Io { timer, .. } => timer.as_ref(),
-            Handles::Bell(_) => None,
-        }
+    pub(super) fn timer(&self) -> Option<&Timer> {
+        let (Handles::Io { timer, .. } | Handles::Bell { timer, .. }) = self;
+        timer.as_ref()
     }
 
     pub(super) fn registry(&self) -> io::Result<&mio::Registry> {
         match self {
             Handles::Io { registry, .. } => Ok(registry),
-            Handles::Bell(_) => Err(io::Error::other("this runtime was built without I/O")),
+            Handles::Bell { .. } => Err(io::Error::other("this runtime was built without I/O")),
         }
     }
 }

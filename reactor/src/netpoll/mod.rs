@@ -1,4 +1,4 @@
-//! The netpoller: one epoll or kqueue instance for a runtime.
+//! The netpoller: one epoll or kqueue instance, or one completion port, for a runtime.
 //!
 //! Each descriptor is added once, edge-triggered. Its readiness and waiters are its own, so a read, a write
 //! or a wait touches nothing that the runtime shares. Wakers are never called here: they are handed to the
@@ -27,7 +27,7 @@ use std::{fmt, io};
 pub use self::desc::Direction;
 use self::kernel::{Handles, Selector};
 pub use self::readiness::{Snapshot, flag};
-pub use self::registration::{Registration, Waiter};
+pub use self::registration::{Registered, Registration, Waiter};
 use self::sleep::{NEVER, Sleep};
 use self::table::Table;
 use crate::nanotime;
@@ -42,7 +42,7 @@ pub struct Netpoller {
     selector: Mutex<Option<Selector>>,
     /// Locked for writing only by shutdown, which leaves `None`.
     handles: RwLock<Option<Handles>>,
-    has_timerfd: bool,
+    has_timer: bool,
     sleep: Sleep,
     table: Table,
     counts: [AtomicU64; 3],
@@ -61,7 +61,7 @@ pub enum IoCount {
 
 impl Netpoller {
     /// A netpoller that takes up to `max_events` from the kernel at a time. A `portable` one does without a
-    /// timerfd, as other systems must, and so may round a wait up to the next millisecond.
+    /// fine timer, as some systems must, and so may round a wait up to the next millisecond.
     pub fn new(max_events: usize, portable: bool) -> io::Result<Arc<Self>> {
         kernel::with_io(max_events, portable).map(Self::from_halves)
     }
@@ -74,7 +74,7 @@ impl Netpoller {
     fn from_halves((selector, handles): (Selector, Handles)) -> Arc<Self> {
         Arc::new(Self {
             selector: Mutex::new(Some(selector)),
-            has_timerfd: handles.timer().is_some(),
+            has_timer: handles.timer().is_some(),
             handles: RwLock::new(Some(handles)),
             sleep: Sleep::default(),
             table: Table::default(),
@@ -128,7 +128,7 @@ impl Netpoller {
         let now = nanotime();
         if deadline <= now {
             Some(Duration::ZERO)
-        } else if self.has_timerfd {
+        } else if self.has_timer {
             self.sleep.shorten(deadline, |alarm| self.set_alarm(alarm, deadline));
             None
         } else {
@@ -153,7 +153,7 @@ impl Netpoller {
         }
     }
 
-    /// Ends the sleeper's wait by `deadline`: with a timerfd, without waking it before then.
+    /// Ends the sleeper's wait by `deadline`: with a fine timer, without waking it before then.
     fn set_alarm(&self, alarm: &mut u64, deadline: u64) {
         let now = nanotime();
         // An alarm that is still to come and early enough will do. Timeouts are mostly cancelled and set
@@ -170,7 +170,7 @@ impl Netpoller {
         });
     }
 
-    /// Whether any descriptor is registered.
+    /// Whether a poll may find anything: some source is registered, or on Windows has ever been.
     #[inline]
     pub fn has_sources(&self) -> bool {
         self.table.any_in_use()

@@ -1,29 +1,72 @@
 //! A task's side of the netpoller.
 
-use std::os::fd::RawFd;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use mio::unix::SourceFd;
+use mio::event::Source;
 use mio::{Interest, Token};
 
 use super::desc::{Direction, EntryId, PollDesc};
 use super::readiness::{Snapshot, flag};
 use super::{IoCount, Netpoller, shutting_down};
 
-/// A descriptor that a [`Netpoller`] watches. Drop this before closing the descriptor.
-///
-/// The other order is memory-safe, but may stop the watch on whichever descriptor reuses the number.
+/// A source that a [`Netpoller`] watches for as long as this owns it.
+pub struct Registered<S: Source> {
+    registration: Registration,
+    /// `None` only while this is taken apart.
+    source: Option<S>,
+}
+
+impl<S: Source> Registered<S> {
+    /// Has `poller` watch `source`, edge-triggered, for `interest`.
+    pub fn new(poller: Arc<Netpoller>, mut source: S, interest: Interest) -> io::Result<Self> {
+        let (token, desc) = poller.table.allocate()?;
+        let registration = Registration { desc: desc.into(), poller, token };
+        let poller = &registration.poller;
+        poller
+            .with_handles(|handles| handles.registry()?.register(&mut source, token, interest))
+            .ok_or_else(shutting_down)??;
+        poller.count(IoCount::Registered, 1);
+        Ok(Self { registration, source: Some(source) })
+    }
+
+    /// What is watched.
+    #[inline]
+    pub fn source(&self) -> &S {
+        self.source.as_ref().expect("it has not been taken apart")
+    }
+
+    /// Its readiness, and the places to wait for that.
+    #[inline]
+    pub fn registration(&self) -> &Registration {
+        &self.registration
+    }
+
+    /// Stops watching the source, and gives it back.
+    pub fn deregister(mut self) -> io::Result<S> {
+        let mut source = self.source.take().expect("it has not been taken apart");
+        self.registration.stop_watching(&mut source).map(|()| source)
+    }
+}
+
+impl<S: Source> Drop for Registered<S> {
+    fn drop(&mut self) {
+        if let Some(source) = &mut self.source {
+            // If this fails, events may go on arriving, but for a generation that is over.
+            let _ = self.registration.stop_watching(source);
+        }
+    }
+}
+
+/// The part of a [`Registered`] source that does not depend on its type.
 pub struct Registration {
     /// Points into the table of `poller`.
     desc: NonNull<PollDesc>,
     poller: Arc<Netpoller>,
     token: Token,
-    /// `None` once the kernel has been told to stop watching.
-    fd: Option<RawFd>,
 }
 
 // SAFETY: `desc` stands for a `&PollDesc`, and `PollDesc` and `Netpoller` are `Sync`.
@@ -34,18 +77,6 @@ impl UnwindSafe for Registration {}
 impl RefUnwindSafe for Registration {}
 
 impl Registration {
-    /// Has `poller` watch `fd`, edge-triggered, for `interest`.
-    pub fn new(poller: Arc<Netpoller>, fd: RawFd, interest: Interest) -> io::Result<Self> {
-        let (token, desc) = poller.table.allocate()?;
-        let mut this = Self { desc: desc.into(), poller, token, fd: None };
-        this.poller
-            .with_handles(|handles| handles.registry()?.register(&mut SourceFd(&fd), token, interest))
-            .ok_or_else(shutting_down)??;
-        this.fd = Some(fd);
-        this.poller.count(IoCount::Registered, 1);
-        Ok(this)
-    }
-
     #[inline]
     fn desc(&self) -> &PollDesc {
         // SAFETY: the table neither moves nor frees an entry until it is dropped, and `poller` keeps it.
@@ -87,32 +118,22 @@ impl Registration {
         Waiter { registration: self, entry_id: None }
     }
 
-    /// Does what dropping does, and reports the kernel's answer.
-    pub fn deregister(mut self) -> io::Result<()> {
-        self.stop_watching()
-    }
-
-    fn stop_watching(&mut self) -> io::Result<()> {
-        let Some(fd) = self.fd.take() else { return Ok(()) };
+    fn stop_watching(&self, source: &mut dyn Source) -> io::Result<()> {
         self.poller.count(IoCount::Deregistered, 1);
         // A netpoller that has shut down watches nothing.
-        self.poller
-            .with_handles(|handles| handles.registry()?.deregister(&mut SourceFd(&fd)))
-            .unwrap_or(Ok(()))
+        self.poller.with_handles(|handles| handles.registry()?.deregister(source)).unwrap_or(Ok(()))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        // If this fails, events may go on arriving, but for a generation that is over.
-        let _ = self.stop_watching();
         self.poller.table.release(self.token, self.desc());
     }
 }
 
 impl fmt::Debug for Registration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Registration").field("fd", &self.fd).finish_non_exhaustive()
+        f.debug_struct("Registration").field("token", &self.token.0).finish_non_exhaustive()
     }
 }
 

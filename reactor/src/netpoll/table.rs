@@ -17,7 +17,8 @@ use crate::shim::atomic::Ordering::Relaxed;
 
 /// A token is a generation above an index of this many bits.
 const INDEX_BITS: u32 = if usize::BITS >= 64 { 32 } else { 22 };
-const GENERATION_MASK: u32 = (usize::MAX >> INDEX_BITS) as u32;
+/// The top bit stays clear: mio's named pipes shift it out.
+const GENERATION_MASK: u32 = (usize::MAX >> INDEX_BITS >> 1) as u32;
 /// Chunk `n` holds `FIRST_CHUNK << n` entries.
 const FIRST_CHUNK: usize = 16;
 const CHUNKS: usize = (INDEX_BITS - FIRST_CHUNK.ilog2()) as usize;
@@ -83,7 +84,8 @@ impl Table {
         let wakers = desc.reset(generation.wrapping_add(1) & GENERATION_MASK);
         let mut free = self.free.lock();
         free.released.push(index);
-        if free.released.len() == free.fresh {
+        // A named pipe that has been dropped stays open until a poll has collected its last operation.
+        if free.released.len() == free.fresh && !cfg!(windows) {
             self.any_in_use.store(false, Relaxed);
         }
         drop(free);

@@ -1,8 +1,7 @@
 //! The netpoller against the real kernel. A lost wake-up shows as a hang.
 
 use std::io::Write;
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::task::{Context, Wake};
 use std::thread;
@@ -18,8 +17,12 @@ fn both_forms(test: impl Fn(Arc<Netpoller>)) {
     }
 }
 
-fn watch(poller: &Arc<Netpoller>, socket: &UnixStream) -> Registration {
-    Registration::new(poller.clone(), socket.as_raw_fd(), mio::Interest::READABLE).unwrap()
+/// One end of a connection, and the other.
+fn watch(poller: &Arc<Netpoller>) -> io::Result<(Registered<mio::net::TcpStream>, TcpStream)> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let peer = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let socket = mio::net::TcpStream::from_std(listener.accept().unwrap().0);
+    Ok((Registered::new(poller.clone(), socket, mio::Interest::READABLE)?, peer))
 }
 
 fn poll_now(poller: &Netpoller) -> usize {
@@ -101,8 +104,8 @@ fn another_thread_shortens_or_ends_a_sleep() {
 #[test]
 fn an_event_wakes_every_waiter_but_the_cancelled() {
     both_forms(|poller| {
-        let (socket, mut peer) = UnixStream::pair().unwrap();
-        let registration = watch(&poller, &socket);
+        let (socket, mut peer) = watch(&poller).unwrap();
+        let registration = socket.registration();
         let counted = Arc::new(Counted);
         let waker = Waker::from(counted.clone());
         let cx = Context::from_waker(&waker);
@@ -117,7 +120,9 @@ fn an_event_wakes_every_waiter_but_the_cancelled() {
         assert!(poller.has_waiters());
 
         peer.write_all(b"x").unwrap();
-        assert_eq!(poll_now(&poller), 41);
+        let mut ready = Vec::new();
+        poller.poll_blocking(|| NEVER, &mut ready);
+        assert_eq!(ready.len(), 41);
         assert!(!poller.has_waiters());
         assert!(waiters.iter_mut().all(|waiter| waiter.poll_ready(&cx, flag::READABLE).is_ready()));
     });
@@ -128,7 +133,7 @@ fn an_event_for_an_old_descriptor_does_not_reach_its_successor() {
     let table = Table::default();
     let entries: Vec<_> = (0..1000).map(|_| table.allocate().unwrap()).collect();
     entries.iter().for_each(|(token, desc)| table.release(*token, desc));
-    assert!(!table.any_in_use());
+    assert_eq!(table.any_in_use(), cfg!(windows));
 
     for (old, desc) in entries.iter().rev() {
         let (new, same) = table.allocate().unwrap();
@@ -142,8 +147,8 @@ fn an_event_for_an_old_descriptor_does_not_reach_its_successor() {
 #[test]
 fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
     both_forms(|poller| {
-        let (socket, peer) = UnixStream::pair().unwrap();
-        let registration = watch(&poller, &socket);
+        let (socket, _peer) = watch(&poller).unwrap();
+        let registration = socket.registration();
         let cx = Context::from_waker(Waker::noop());
         assert!(registration.poll_ready(&cx, Direction::Read, flag::READABLE).is_pending());
 
@@ -154,7 +159,7 @@ fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
         assert!(
             registration.waiter().poll_ready(&cx, flag::READABLE).map(|seen| seen.is_err()) == true.into()
         );
-        assert!(Registration::new(poller.clone(), peer.as_raw_fd(), mio::Interest::READABLE).is_err());
+        assert!(watch(&poller).is_err());
 
         poller.poll_blocking(|| NEVER, &mut ready);
         poller.poll_now(&mut ready);
@@ -162,7 +167,7 @@ fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
         poller.wake_by(0);
         poller.shutdown(&mut ready);
         assert_eq!(ready.len(), 1);
-        registration.deregister().unwrap();
-        assert!(!poller.has_sources());
+        socket.deregister().unwrap();
+        assert_eq!(poller.has_sources(), cfg!(windows));
     });
 }

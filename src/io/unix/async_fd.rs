@@ -3,9 +3,9 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use super::{AsyncFdReadyGuard, AsyncFdReadyMutGuard};
+use super::{AsyncFdReadyGuard, AsyncFdReadyMutGuard, Fd};
 use crate::io::Interest;
-use crate::io::evented::{Caller, Watch};
+use crate::io::evented::{Caller, Evented};
 
 /// Makes a non-blocking descriptor of your own something that tasks can wait on.
 ///
@@ -35,7 +35,7 @@ use crate::io::evented::{Caller, Watch};
 /// ```
 pub struct AsyncFd<T: AsRawFd> {
     // Declared first, so that the watch ends before the descriptor is closed.
-    pub(super) watch: Watch,
+    pub(super) io: Evented<Fd<RawFd>>,
     inner: T,
 }
 
@@ -98,8 +98,8 @@ impl<T: AsRawFd> AsyncFd<T> {
 
     #[track_caller]
     fn watch(inner: T, interest: Interest) -> Result<Self, AsyncFdRegisterError<T>> {
-        match Watch::new(inner.as_raw_fd(), interest) {
-            Ok(watch) => Ok(AsyncFd { watch, inner }),
+        match Evented::new(Fd(inner.as_raw_fd()), interest) {
+            Ok(io) => Ok(AsyncFd { io, inner }),
             Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
         }
     }
@@ -121,13 +121,13 @@ impl<T: AsRawFd> AsyncFd<T> {
 
     /// Waits until the descriptor may be ready for any part of `interest`. Safe to cancel.
     pub async fn ready(&self, interest: Interest) -> io::Result<AsyncFdReadyGuard<'_, T>> {
-        let event = self.watch.ready(interest).await?;
+        let event = self.io.watch().ready(interest).await?;
         Ok(AsyncFdReadyGuard { fd: self, event })
     }
 
     /// Like [`ready`](Self::ready), with a guard that lends the descriptor mutably.
     pub async fn ready_mut(&mut self, interest: Interest) -> io::Result<AsyncFdReadyMutGuard<'_, T>> {
-        let event = self.watch.ready(interest).await?;
+        let event = self.io.watch().ready(interest).await?;
         Ok(AsyncFdReadyMutGuard { fd: self, event })
     }
 
@@ -153,7 +153,10 @@ impl<T: AsRawFd> AsyncFd<T> {
 
     /// The polling form of [`readable`](Self::readable).
     pub fn poll_read_ready<'a>(&'a self, cx: &mut Context<'_>) -> Poll<io::Result<AsyncFdReadyGuard<'a, T>>> {
-        self.watch.poll_ready(cx, Interest::READABLE).map_ok(|event| AsyncFdReadyGuard { fd: self, event })
+        self.io
+            .watch()
+            .poll_ready(cx, Interest::READABLE)
+            .map_ok(|event| AsyncFdReadyGuard { fd: self, event })
     }
 
     /// The polling form of [`readable_mut`](Self::readable_mut).
@@ -161,7 +164,10 @@ impl<T: AsRawFd> AsyncFd<T> {
         &'a mut self,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<AsyncFdReadyMutGuard<'a, T>>> {
-        self.watch.poll_ready(cx, Interest::READABLE).map_ok(|event| AsyncFdReadyMutGuard { fd: self, event })
+        self.io
+            .watch()
+            .poll_ready(cx, Interest::READABLE)
+            .map_ok(|event| AsyncFdReadyMutGuard { fd: self, event })
     }
 
     /// The polling form of [`writable`](Self::writable).
@@ -169,7 +175,10 @@ impl<T: AsRawFd> AsyncFd<T> {
         &'a self,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<AsyncFdReadyGuard<'a, T>>> {
-        self.watch.poll_ready(cx, Interest::WRITABLE).map_ok(|event| AsyncFdReadyGuard { fd: self, event })
+        self.io
+            .watch()
+            .poll_ready(cx, Interest::WRITABLE)
+            .map_ok(|event| AsyncFdReadyGuard { fd: self, event })
     }
 
     /// The polling form of [`writable_mut`](Self::writable_mut).
@@ -177,7 +186,10 @@ impl<T: AsRawFd> AsyncFd<T> {
         &'a mut self,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<AsyncFdReadyMutGuard<'a, T>>> {
-        self.watch.poll_ready(cx, Interest::WRITABLE).map_ok(|event| AsyncFdReadyMutGuard { fd: self, event })
+        self.io
+            .watch()
+            .poll_ready(cx, Interest::WRITABLE)
+            .map_ok(|event| AsyncFdReadyMutGuard { fd: self, event })
     }
 
     /// Calls `f` each time the descriptor may be ready for `interest`, until it returns anything but
@@ -187,7 +199,7 @@ impl<T: AsRawFd> AsyncFd<T> {
         interest: Interest,
         mut f: impl FnMut(&T) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.watch.async_io(interest, Caller::User, || f(&self.inner)).await
+        self.io.watch().async_io(interest, Caller::User, || f(&self.inner)).await
     }
 
     /// Like [`async_io`](Self::async_io), lending the descriptor mutably.
@@ -196,13 +208,13 @@ impl<T: AsRawFd> AsyncFd<T> {
         interest: Interest,
         mut f: impl FnMut(&mut T) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.watch.async_io(interest, Caller::User, || f(&mut self.inner)).await
+        self.io.watch().async_io(interest, Caller::User, || f(&mut self.inner)).await
     }
 
     /// Calls `f` if the descriptor may be ready for `interest`, and otherwise fails with `WouldBlock`. If
     /// `f` returns that error, the readiness is cleared.
     pub fn try_io<R>(&self, interest: Interest, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
-        self.watch.try_io(interest, Caller::User, || f(&self.inner))
+        self.io.watch().try_io(interest, Caller::User, || f(&self.inner))
     }
 
     /// Like [`try_io`](Self::try_io), lending the descriptor mutably.
@@ -211,7 +223,7 @@ impl<T: AsRawFd> AsyncFd<T> {
         interest: Interest,
         f: impl FnOnce(&mut T) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.watch.try_io(interest, Caller::User, || f(&mut self.inner))
+        self.io.watch().try_io(interest, Caller::User, || f(&mut self.inner))
     }
 }
 

@@ -41,7 +41,7 @@ macro_rules! guard {
             /// clear only the one that blocked.
             pub fn clear_ready_matching(&mut self, ready: Ready) {
                 if !self.event.ready.is_empty() {
-                    self.fd.watch.clear(self.event, ready);
+                    self.fd.io.watch().clear(self.event, ready);
                     self.event.ready = self.event.ready - ready;
                 }
             }

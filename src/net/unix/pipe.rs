@@ -20,6 +20,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::io::evented::{Caller, Evented};
+use crate::io::unix::Fd;
 use crate::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
 use crate::net::socket::{as_fd, readiness};
 use crate::net::sys;
@@ -128,7 +129,7 @@ macro_rules! conversions {
 /// methods fail with `BrokenPipe`, and asking for the descriptor panics.
 #[derive(Debug)]
 pub struct Sender {
-    io: Option<Evented<File>>,
+    io: Option<Evented<Fd<File>>>,
 }
 
 impl Sender {
@@ -137,15 +138,15 @@ impl Sender {
     /// Takes over `file`, trusting that it is a non-blocking pipe that can be written.
     #[track_caller]
     pub fn from_file_unchecked(file: File) -> io::Result<Sender> {
-        Ok(Sender { io: Some(Evented::new(file, Interest::WRITABLE)?) })
+        Ok(Sender { io: Some(Evented::new(Fd(file), Interest::WRITABLE)?) })
     }
 
     /// Gives up the descriptor, still non-blocking.
     pub fn into_nonblocking_fd(self) -> io::Result<OwnedFd> {
-        Ok(self.io.ok_or_else(shut_down)?.into_inner()?.into())
+        Ok(self.io.ok_or_else(shut_down)?.into_inner()?.0.into())
     }
 
-    fn evented(&self) -> io::Result<&Evented<File>> {
+    fn evented(&self) -> io::Result<&Evented<Fd<File>>> {
         self.io.as_ref().ok_or_else(shut_down)
     }
 
@@ -168,12 +169,12 @@ impl Sender {
     /// Writes as much as there is room for, or fails with `WouldBlock`. Up to `PIPE_BUF` bytes are written
     /// whole or not at all.
     pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-        self.evented()?.try_io(Interest::WRITABLE, |mut file| file.write(buf))
+        self.evented()?.try_io(Interest::WRITABLE, |Fd(file)| (&*file).write(buf))
     }
 
     /// Like [`try_write`](Self::try_write), taking from `buf`'s slices in order.
     pub fn try_write_vectored(&self, buf: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.evented()?.try_io(Interest::WRITABLE, |mut file| file.write_vectored(buf))
+        self.evented()?.try_io(Interest::WRITABLE, |Fd(file)| (&*file).write_vectored(buf))
     }
 
     /// Calls `f`, a write of your own, if the pipe may have room. Its `WouldBlock` clears the readiness.
@@ -184,7 +185,7 @@ impl Sender {
 
 impl AsyncWrite for Sender {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.evented()?.poll_io(cx, Interest::WRITABLE, |mut file| file.write(buf))
+        self.evented()?.poll_io(cx, Interest::WRITABLE, |Fd(file)| (&*file).write(buf))
     }
 
     fn poll_write_vectored(
@@ -192,7 +193,7 @@ impl AsyncWrite for Sender {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.evented()?.poll_io(cx, Interest::WRITABLE, |mut file| file.write_vectored(bufs))
+        self.evented()?.poll_io(cx, Interest::WRITABLE, |Fd(file)| (&*file).write_vectored(bufs))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -209,12 +210,12 @@ impl AsyncWrite for Sender {
     }
 }
 
-as_fd!(Sender, |this| this.io.as_ref().expect(SHUT_DOWN).get_ref());
+as_fd!(Sender, |this| &this.io.as_ref().expect(SHUT_DOWN).get_ref().0);
 
 /// The reading end of a pipe. It reads the end of the input whenever no writer has the pipe open.
 #[derive(Debug)]
 pub struct Receiver {
-    io: Evented<File>,
+    io: Evented<Fd<File>>,
 }
 
 impl Receiver {
@@ -223,15 +224,15 @@ impl Receiver {
     /// Takes over `file`, trusting that it is a non-blocking pipe that can be read.
     #[track_caller]
     pub fn from_file_unchecked(file: File) -> io::Result<Receiver> {
-        Ok(Receiver { io: Evented::new(file, Interest::READABLE)? })
+        Ok(Receiver { io: Evented::new(Fd(file), Interest::READABLE)? })
     }
 
     /// Gives up the descriptor, still non-blocking.
     pub fn into_nonblocking_fd(self) -> io::Result<OwnedFd> {
-        Ok(self.io.into_inner()?.into())
+        Ok(self.io.into_inner()?.0.into())
     }
 
-    fn evented(&self) -> &Evented<File> {
+    fn evented(&self) -> &Evented<Fd<File>> {
         &self.io
     }
 
@@ -245,18 +246,18 @@ impl Receiver {
     /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless `buf` is
     /// empty.
     pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.io.try_io(Interest::READABLE, |file| sys::read(file, buf))
+        self.io.try_io(Interest::READABLE, |Fd(file)| sys::read(file, buf))
     }
 
     /// Like [`try_read`](Self::try_read), filling `bufs` in order.
     pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        self.io.try_io(Interest::READABLE, |mut file| file.read_vectored(bufs))
+        self.io.try_io(Interest::READABLE, |Fd(file)| (&*file).read_vectored(bufs))
     }
 
     /// Like [`try_read`](Self::try_read), appending to `buf`.
     #[cfg(feature = "io-util")]
     pub fn try_read_buf<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<usize> {
-        self.io.try_io(Interest::READABLE, |file| sys::read(file, &mut sys::Append(buf)))
+        self.io.try_io(Interest::READABLE, |Fd(file)| sys::read(file, &mut sys::Append(buf)))
     }
 
     /// Calls `f`, a read of your own, if the pipe may have data. Its `WouldBlock` clears the readiness.
@@ -268,11 +269,11 @@ impl Receiver {
 impl AsyncRead for Receiver {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         // A short read proves nothing: a pipe in packet mode gives one packet at a time.
-        self.io.poll_io(cx, Interest::READABLE, |file| sys::read(file, buf)).map_ok(drop)
+        self.io.poll_io(cx, Interest::READABLE, |Fd(file)| sys::read(file, buf)).map_ok(drop)
     }
 }
 
-as_fd!(Receiver, |this| this.io.get_ref());
+as_fd!(Receiver, |this| &this.io.get_ref().0);
 
 const SHUT_DOWN: &str = "pipe sender has been shut down";
 

@@ -1,4 +1,4 @@
-//! What the calling thread, and the whole process, have had of the CPU.
+//! POSIX's CPU clocks, and `getrusage`.
 
 /// The CPU time on `clock`, in nanoseconds.
 pub(crate) fn cpu_time(clock: libc::clockid_t) -> Option<u64> {
@@ -18,27 +18,21 @@ pub(crate) fn rusage(who: libc::c_int) -> Option<libc::rusage> {
     }
 }
 
-/// In nanoseconds.
 pub fn process_cpu_time() -> u64 {
     cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
-/// How often the process's threads have left a CPU while they could have run on.
 pub fn process_switches() -> u64 {
     rusage(libc::RUSAGE_SELF).map_or(0, |usage| usage.ru_nivcsw as u64)
 }
 
-/// The calling thread's totals.
 #[derive(Clone, Copy)]
 pub struct Usage {
-    /// In nanoseconds.
     pub cpu: u64,
-    /// How often it has slept in the kernel, where the system counts that.
     pub sleeps: Option<u64>,
 }
 
 impl Usage {
-    /// It takes two system calls.
     pub fn of_this_thread() -> Usage {
         #[cfg(target_os = "linux")]
         let sleeps = rusage(libc::RUSAGE_THREAD).map(|usage| usage.ru_nvcsw as u64);

@@ -1,4 +1,4 @@
-//! Giving memory back to the system.
+//! `madvise`, and glibc's `malloc_trim`.
 
 use std::ptr::NonNull;
 
@@ -7,10 +7,6 @@ fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Gives the kernel the pages that lie wholly inside the `len` bytes at `base`.
-///
-/// # Safety
-/// The caller owns those bytes, and no longer needs what is in them.
 pub unsafe fn discard(base: NonNull<u8>, len: usize) {
     let page = page_size();
     let skipped = base.addr().get().wrapping_neg() % page;
@@ -21,13 +17,11 @@ pub unsafe fn discard(base: NonNull<u8>, len: usize) {
     }
 }
 
-/// How many bytes the process has faulted in since it started.
 pub fn faulted_in() -> usize {
     crate::usage::rusage(libc::RUSAGE_SELF)
         .map_or(0, |usage| (usage.ru_minflt as usize).wrapping_mul(page_size()))
 }
 
-/// Makes the system's allocator give up its free pages, where that is glibc's.
 pub fn trim_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: no preconditions.

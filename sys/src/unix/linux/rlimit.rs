@@ -1,11 +1,10 @@
 //! The limit on a user's threads, which all of that user's processes share.
 
-/// How many more threads `RLIMIT_NPROC` allows. None if that is surely `enough`.
-#[cfg(target_os = "linux")]
-pub(super) fn room_for_threads(enough: u64) -> Option<u64> {
-    use std::fs;
-    use std::os::unix::fs::MetadataExt;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 
+/// How many more threads `RLIMIT_NPROC` allows. None if that is surely `enough`.
+pub(super) fn room_for_threads(enough: u64) -> Option<u64> {
     let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the first call writes only `limit`, and the second cannot fail.
     let (known, user) = unsafe { (libc::getrlimit64(libc::RLIMIT_NPROC, &mut limit) == 0, libc::getuid()) };
@@ -22,10 +21,4 @@ pub(super) fn room_for_threads(enough: u64) -> Option<u64> {
     };
     let used = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(threads_of).sum();
     Some(limit.rlim_cur.saturating_sub(used))
-}
-
-/// Elsewhere it counts processes alone.
-#[cfg(not(target_os = "linux"))]
-pub(super) fn room_for_threads(_: u64) -> Option<u64> {
-    None
 }

@@ -1,0 +1,9 @@
+//! The interface, and its form on a system of which nothing is known.
+
+pub mod fence;
+pub mod limits;
+pub mod memory;
+pub mod probe;
+pub mod thread;
+pub mod timer;
+pub mod usage;
