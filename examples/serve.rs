@@ -204,7 +204,7 @@ fn confine(root: &Path, path: &Path) -> Result<PathBuf, Status> {
 }
 
 fn list(dir: &Path) -> io::Result<String> {
-    let names = fs::read_dir(dir)?.map(|entry| Ok(format!("{}\n", entry?.file_name().display())));
+    let names = fs::read_dir(dir)?.map(|entry| Ok(format!("{}\n", entry?.file_name().to_string_lossy())));
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
     names.sort();
     Ok(names.concat())
