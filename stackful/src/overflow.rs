@@ -47,6 +47,7 @@ pub(crate) fn install() {
 
 /// Keeps `dlclose` from unmapping this code, if it is in a shared library: signal handlers point into it.
 pub(crate) fn stay_loaded() {
+    #[cfg(not(target_feature = "crt-static"))]
     // SAFETY: `dladdr` fills in the name of a loaded object, and with `RTLD_NOLOAD` no constructor runs.
     unsafe {
         let mut info: libc::Dl_info = mem::zeroed();

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::memory::{self, Slots};
 use crate::stack::{Layout, Slot};
-use crate::{Stack, StackSpec, enter_thread, fork, overflow, tls};
+use crate::{Stack, StackSpec, enter_thread, fork, overflow};
 
 /// The most address space to reserve at once, unless a single stack needs more.
 const MAX_MAPPING: usize = 4 << 30;
@@ -220,6 +220,6 @@ pub fn retire_idle(idle: Duration) {
     }
     drop(pool);
     if count >= BURST {
-        tls::trim_heap();
+        gmp_sys::memory::trim_allocator();
     }
 }

@@ -12,7 +12,8 @@ fn locked() -> GoBuilder {
 #[test]
 fn the_mode_follows_the_system_and_the_setting() {
     let is_portable = std::env::var("GMP_DEBUG").is_ok_and(|settings| settings.contains("portable=1"));
-    let has_blocks = cfg!(all(target_os = "linux", target_env = "gnu")) && !is_portable;
+    let has_blocks =
+        cfg!(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))) && !is_portable;
     let expected = if has_blocks { GoroutineMode::OwnThreadLocals } else { GoroutineMode::LockedThread };
     assert_eq!(gmp::goroutine_mode(), expected);
 }

@@ -73,11 +73,12 @@ pub(crate) fn has_shadow_stack() -> bool {
     disabled == 0
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(blocks)]
 pub(crate) mod thread_pointer {
     use super::asm;
 
     /// Where the ABI puts the pointer to the dynamic thread vector.
+    #[cfg(target_env = "gnu")]
     pub(crate) const DTV_OFFSET: isize = 0;
 
     pub(crate) fn is_writable() -> bool {
@@ -85,6 +86,7 @@ pub(crate) mod thread_pointer {
     }
 
     /// The bytes that a block takes below and above its thread pointer. Here the descriptor is below.
+    #[cfg(target_env = "gnu")]
     pub(crate) fn extent(static_tls: usize, descriptor: usize) -> (usize, usize) {
         (descriptor, static_tls)
     }

@@ -65,11 +65,12 @@ pub(crate) fn has_shadow_stack() -> bool {
     pointer != 0
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(blocks)]
 pub(crate) mod thread_pointer {
     use super::asm;
 
     /// Where the ABI puts the pointer to the dynamic thread vector.
+    #[cfg(target_env = "gnu")]
     pub(crate) const DTV_OFFSET: isize = 8;
 
     pub(crate) fn is_writable() -> bool {
@@ -80,6 +81,7 @@ pub(crate) mod thread_pointer {
 
     /// The bytes that a block takes below and above its thread pointer. Here the descriptor is above, and
     /// glibc counts it as part of static TLS.
+    #[cfg(target_env = "gnu")]
     pub(crate) fn extent(static_tls: usize, descriptor: usize) -> (usize, usize) {
         (static_tls - descriptor, descriptor)
     }

@@ -7,7 +7,7 @@ pub(crate) enum Blocks {}
 
 impl Blocks {
     pub(super) fn new() -> Result<Blocks, &'static str> {
-        Err("thread-local blocks need Linux with glibc")
+        Err("thread-local blocks need Linux, with glibc or musl")
     }
 
     pub(crate) fn place_below(&self, _reserved: usize) -> (usize, usize) {
@@ -59,5 +59,3 @@ pub(crate) fn freeze() -> Frozen {
 pub(crate) fn is_on_block() -> bool {
     false
 }
-
-pub(crate) fn trim_heap() {}

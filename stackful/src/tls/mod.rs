@@ -1,12 +1,19 @@
-//! Thread-local blocks. Only glibc has them; elsewhere the same names say so and do nothing.
+//! Thread-local blocks. glibc and static musl have them; elsewhere the same names say so and do nothing.
+//!
+//! A block is a thread descriptor with static TLS beside it, and is named by its thread pointer. It is *built* once,
+//! and then *started* and *retired* any number of times. The C library's list of threads runs through it from the
+//! first, so the descriptor's memory is never given back.
 
-#[cfg_attr(all(target_os = "linux", target_env = "gnu"), path = "glibc/mod.rs")]
-#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "absent.rs")]
+#[cfg(blocks)]
+mod common;
+#[cfg_attr(all(blocks, target_env = "gnu"), path = "glibc/mod.rs")]
+#[cfg_attr(all(blocks, target_env = "musl"), path = "musl/mod.rs")]
+#[cfg_attr(not(blocks), path = "absent.rs")]
 mod imp;
 
 use std::sync::OnceLock;
 
-pub(crate) use imp::{Blocks, Frozen, Host, freeze, is_on_block, thread_pointer, trim_heap};
+pub(crate) use imp::{Blocks, Frozen, Host, freeze, is_on_block, thread_pointer};
 
 static BLOCKS: OnceLock<Result<Blocks, &'static str>> = OnceLock::new();
 

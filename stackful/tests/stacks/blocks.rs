@@ -1,18 +1,15 @@
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, CString, c_void};
-use std::hint::black_box;
+use std::ffi::c_void;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc;
+use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 use std::{mem, ptr, thread};
 
 use gmp_stackful::{Stack, retire_idle, thread_local_blocks};
-use tempfile::TempDir;
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, alone_with, cargo_target_setting, child};
+use crate::isolate::{alone, child};
 
 thread_local!(static NUMBER: Cell<u32> = const { Cell::new(5) });
 
@@ -22,7 +19,7 @@ fn finish_on_many_threads(mut coroutine: Coroutine) {
 }
 
 /// Runs `f` in a forked child, and checks that it returned true.
-fn in_fork(f: impl FnOnce() -> bool) {
+pub fn in_fork(f: impl FnOnce() -> bool) {
     // SAFETY: the child leaves by `_exit`, and the parent reaps it.
     unsafe {
         let (pid, mut status) = (libc::fork(), 0);
@@ -45,14 +42,14 @@ fn thread_locals_move_with_the_stack() {
         // SAFETY: plain calls into libc, and errno is this block's.
         unsafe {
             let identity = (thread::current().id(), libc::pthread_self());
-            let mut tid = libc::gettid();
+            let mut tid = libc::syscall(libc::SYS_gettid);
             for round in 0..20 {
                 NUMBER.set(round);
                 *libc::__errno_location() = round as i32;
                 yielder.suspend();
                 assert_eq!((NUMBER.get(), *libc::__errno_location()), (round, round as i32));
                 assert_eq!((thread::current().id(), libc::pthread_self()), identity);
-                assert_ne!(mem::replace(&mut tid, libc::gettid()), tid);
+                assert_ne!(mem::replace(&mut tid, libc::syscall(libc::SYS_gettid)), tid);
                 assert!(libc::sched_getcpu() >= 0 && libc::isalpha(b'x'.into()) != 0);
             }
         }
@@ -136,129 +133,6 @@ fn a_panicking_destructor_aborts_as_on_a_thread() {
 }
 
 #[test]
-fn retirement_leaks_no_heap() {
-    alone(|| {
-        let cycle = |times| {
-            for _ in 0..times {
-                Coroutine::new(|_| drop((1..200).map(|size| vec![1u8; size * 5]).collect::<Vec<_>>()))
-                    .finish();
-                retire_idle(Duration::ZERO);
-            }
-            // SAFETY: no preconditions.
-            unsafe { libc::mallinfo2().uordblks }
-        };
-        let (warm, later) = (cycle(50), cycle(1000));
-        assert!(later < warm + 16_000, "{warm} bytes grew to {later}");
-        // One block's cache, if it stayed, would be larger than this thread's and all else together.
-        let blocks: Vec<_> = (0..100).map(|_| Stack::new(best(1 << 20)).unwrap()).collect();
-        for stack in blocks {
-            Coroutine::on(stack, |_| drop((1..200).map(|size| vec![1u8; size * 5]).collect::<Vec<_>>()))
-                .finish();
-        }
-        assert!(cycle(1) < later + 500_000);
-    });
-}
-
-/// The tunable adds bins to the cache from glibc 2.42 on.
-#[test]
-fn retirement_leaks_no_heap_when_malloc_caches_large_chunks() {
-    let tunables = [("GLIBC_TUNABLES", "glibc.malloc.tcache_max=65536")];
-    alone_with(&tunables, || {
-        let cycle = |times| {
-            for _ in 0..times {
-                Coroutine::new(|_| drop(black_box([8, 20_000].map(|size| vec![1u8; size])))).finish();
-                retire_idle(Duration::ZERO);
-            }
-            // SAFETY: no preconditions.
-            unsafe { libc::mallinfo2().uordblks }
-        };
-        let (warm, later) = (cycle(50), cycle(200));
-        assert!(later < warm + 100_000, "{warm} bytes grew to {later}");
-    });
-}
-
-/// From glibc 2.43 on, such a block points at a static dummy in place of a cache.
-#[test]
-fn a_block_retires_after_malloc_found_no_memory_for_its_cache() {
-    let starve_and_retire = || {
-        let boxed = Box::new(1u64);
-        let mut coroutine = Coroutine::new(move |yielder| {
-            drop(black_box(boxed));
-            yielder.suspend();
-        });
-        let _thread = gmp_stackful::enter_thread();
-        // SAFETY: this limits only the child, and only for a moment. The chunks are never used.
-        let errors = unsafe {
-            let mut limit = mem::zeroed();
-            let read = libc::getrlimit(libc::RLIMIT_DATA, &mut limit);
-            let lowered = libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: 4096, ..limit });
-            // Bounded, as an emulator ignores the limit.
-            (0..100_000).take_while(|_| !black_box(libc::malloc(600)).is_null()).for_each(drop);
-            coroutine.resume();
-            [read, lowered, libc::setrlimit(libc::RLIMIT_DATA, &limit)]
-        };
-        coroutine.finish();
-        retire_idle(Duration::ZERO);
-        errors == [0; 3] && gmp_stackful::next_retirement(Duration::ZERO).is_none()
-    };
-    // The fork leaves behind the harness's own thread, which would starve too.
-    alone_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || in_fork(starve_and_retire));
-}
-
-/// Loads a library from `build_library`. Its function counts up from 1234 in a thread-local.
-fn load_library(dir: &TempDir) -> extern "C" fn() -> i32 {
-    let path = CString::new(format!("{}/next.so", dir.path().display())).unwrap();
-    // SAFETY: the library is the one from `build_library`, and a failed `dlopen` leaves a message.
-    unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-        assert!(!library.is_null(), "{:?}", CStr::from_ptr(libc::dlerror()));
-        mem::transmute::<*mut c_void, extern "C" fn() -> i32>(libc::dlsym(library, c"next".as_ptr()))
-    }
-}
-
-fn build_library(model: &str) -> TempDir {
-    let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let source = "static __thread int value = 1234; int next(void) { return value++; }";
-    std::fs::write(dir.path().join("next.c"), source).unwrap();
-    let mut compiler = Command::new(cargo_target_setting("LINKER").unwrap_or("cc".into()));
-    compiler.args(["-shared", "-fPIC", &format!("-ftls-model={model}"), "-o", "next.so", "next.c"]);
-    assert!(compiler.current_dir(&dir).status().unwrap().success());
-    dir
-}
-
-#[test]
-fn a_library_loaded_later_has_its_thread_locals() {
-    alone(|| {
-        for model in ["initial-exec", "global-dynamic"] {
-            let stacks = [(); 3].map(|()| Stack::new(best(1 << 20)).unwrap());
-            let next = load_library(&build_library(model));
-            for stack in stacks {
-                Coroutine::on(stack, move |_| assert_eq!((next(), next()), (1234, 1235))).finish();
-            }
-            retire_idle(Duration::ZERO);
-            Coroutine::new(move |_| assert_eq!(next(), 1234)).finish();
-            retire_idle(Duration::ZERO);
-        }
-    });
-}
-
-#[test]
-fn blocks_stay_linked_in_a_forked_child() {
-    alone(|| {
-        let library = build_library("initial-exec");
-        let stack = Stack::new(best(1 << 20)).unwrap();
-        in_fork(|| {
-            let stacks = [stack, Stack::new(best(1 << 20)).unwrap()];
-            let next = load_library(&library);
-            stacks
-                .into_iter()
-                .for_each(|stack| Coroutine::on(stack, move |_| assert_eq!(next(), 1234)).finish());
-            true
-        });
-    });
-}
-
-#[test]
 fn fork_finds_the_pool_unlocked() {
     static STOP: AtomicBool = AtomicBool::new(false);
     alone(|| {
@@ -295,5 +169,56 @@ fn setuid_returns_on_a_block_and_beside_one() {
         Coroutine::new(move |_| setuid()).finish();
         STOP.store(true, SeqCst);
         busy.join().unwrap();
+    });
+}
+
+#[test]
+fn new_credentials_reach_a_thread_on_a_block_and_one_that_a_block_started() {
+    static CHANGED: Barrier = Barrier::new(3);
+    fn group_afterwards() -> libc::gid_t {
+        CHANGED.wait();
+        CHANGED.wait();
+        // SAFETY: no preconditions.
+        unsafe { libc::getegid() }
+    }
+    alone(|| {
+        // SAFETY: no preconditions. Only root can take another group.
+        let group = unsafe { libc::getegid() + libc::gid_t::from(libc::geteuid() == 0) };
+        let both = Coroutine::new(move |_| {
+            let started = thread::spawn(group_afterwards);
+            assert_eq!((group_afterwards(), started.join().unwrap()), (group, group));
+        });
+        let both = thread::spawn(|| both.finish());
+        CHANGED.wait();
+        // SAFETY: this changes only the child.
+        Coroutine::new(move |_| assert_eq!(unsafe { libc::setegid(group) }, 0)).finish();
+        CHANGED.wait();
+        both.join().unwrap();
+    });
+}
+
+#[test]
+fn a_block_raises_signals() {
+    // SAFETY: it ends only the child.
+    let output = child(|| Coroutine::new(|_| _ = unsafe { libc::raise(libc::SIGUSR1) }).finish());
+    assert_eq!(output.status.signal(), Some(libc::SIGUSR1));
+}
+
+#[test]
+fn a_block_aborts() {
+    let output = child(|| Coroutine::new(|_| std::process::abort()).finish());
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT));
+}
+
+#[test]
+fn a_forked_child_starts_threads_from_its_parents_blocks() {
+    alone(|| {
+        let stack = Stack::new(best(1 << 20)).unwrap();
+        in_fork(|| {
+            // SAFETY: changes nothing, but goes through every thread.
+            let setuid = || assert_eq!(unsafe { libc::setuid(libc::getuid()) }, 0);
+            Coroutine::on(stack, move |_| thread::spawn(setuid).join().unwrap()).finish();
+            true
+        });
     });
 }

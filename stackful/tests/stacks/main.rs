@@ -1,10 +1,14 @@
 //! Tests of stacks, the switch and blocks, through a minimal coroutine.
 #![cfg(switches)]
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(blocks)]
 mod blocks;
 mod coroutine;
+#[cfg(all(blocks, target_env = "gnu"))]
+mod heap;
 mod isolate;
+#[cfg(all(blocks, target_env = "gnu", not(target_feature = "crt-static")))]
+mod libraries;
 #[cfg(target_os = "linux")]
 mod limits;
 mod overflow;

@@ -110,9 +110,3 @@ impl MallocCache {
         }
     }
 }
-
-/// Gives the heap's free pages back to the kernel. By itself, glibc returns only those at the end.
-pub(crate) fn trim_heap() {
-    // SAFETY: no preconditions.
-    unsafe { libc::malloc_trim(0) };
-}

@@ -1,10 +1,6 @@
 //! Thread-local blocks that glibc takes for threads.
 //!
-//! A block is a copy of a real thread's descriptor, with static TLS beside it, and is named by its thread
-//! pointer. It is *built* once, and then *started* and *retired* any number of times. glibc's list of
-//! threads runs through it from the first, so the descriptor's memory is never given back.
-//!
-//! This leans on glibc's private symbols. No size or offset of its structures is written down here: they
+//! The descriptor is a copy of a real thread's. This leans on glibc's private symbols. No size or offset of its structures is written down here: they
 //! come from the tables that it keeps for debuggers ([`symbols`]), or from watching it at work
 //! ([`template`], [`malloc`]). If anything is missing, or the self-test fails, there are no blocks.
 
@@ -16,24 +12,18 @@ mod template;
 
 use std::cell::Cell;
 use std::hint::black_box;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::{io, ptr};
 
 pub(crate) use list::{Frozen, freeze};
-pub(crate) use malloc::trim_heap;
 pub(crate) use setxid::Host;
 
 use self::malloc::MallocCache;
 use self::symbols::Symbols;
 use self::template::Template;
+use super::common::{FAILED_SELF_TEST, NO_MEMORY, Tids, check_processor, is_block_tid, run_on};
 pub(crate) use crate::arch::thread_pointer;
 use crate::{fork, memory, overflow};
 
-/// Recursive mutexes know their owner by its tid, so each block needs one. They lie above the kernel's
-/// limit of 2^22 and below the 2^30 that a futex holds. Each shared library that contains this crate takes
-/// the range of this many that goes with its TLS module id.
-const TID_RANGE: i32 = 1 << 23;
-const TID_LIMIT: i32 = 1 << 30;
 /// Sends `sched_getcpu` and other users of restartable sequences to their system calls.
 const RSEQ_CPU_ID_REGISTRATION_FAILED: i32 = -2;
 const PTHREAD_DESTRUCTOR_ITERATIONS: usize = 4;
@@ -47,38 +37,20 @@ pub(crate) struct Blocks {
     /// holds libc's own thread-locals while the block is not started, after a word that is 1 if it does.
     below: usize,
     above: usize,
-    next_tid: AtomicI32,
-    end_tid: i32,
+    tids: Tids,
 }
 
 impl Blocks {
     pub(super) fn new() -> Result<Blocks, &'static str> {
-        if !thread_pointer::is_writable() {
-            return Err("the kernel does not let programs set the thread pointer (FSGSBASE, Linux 5.9)");
-        }
-        if crate::arch::has_shadow_stack() {
-            return Err("the processor's shadow stack is on");
-        }
+        check_processor()?;
         let glibc = Symbols::find()?;
-        let first_tid = i32::try_from(glibc.our_module)
-            .ok()
-            .and_then(|module| module.checked_mul(TID_RANGE))
-            .filter(|tid| (TID_RANGE..TID_LIMIT).contains(tid))
-            .ok_or("too many libraries with thread-locals were loaded before this one")?;
+        let tids = Tids::of_module(glibc.our_module)?;
         let (below, above) = thread_pointer::extent(glibc.static_tls_size, glibc.descriptor_size);
         overflow::stay_loaded();
         fork::watch();
         let template = Template::capture(&glibc)?;
-        let (next_tid, end_tid) = (AtomicI32::new(first_tid), first_tid + TID_RANGE);
-        let mut blocks = Blocks {
-            glibc,
-            template,
-            cache: None,
-            below,
-            above: above.next_multiple_of(8),
-            next_tid,
-            end_tid,
-        };
+        let mut blocks =
+            Blocks { glibc, template, cache: None, below, above: above.next_multiple_of(8), tids };
         blocks.self_test()?;
         setxid::install()?;
         Ok(blocks)
@@ -97,14 +69,12 @@ impl Blocks {
     /// # Safety
     /// `block` was placed by [`Self::place_below`] in zeroed memory that is the caller's and is never unmapped.
     pub(crate) unsafe fn build(&self, block: *mut u8, stack: *mut u8, len: usize) {
-        // Past the range the tid is zero, and `start` refuses the block.
-        let tid = self.next_tid.fetch_update(Relaxed, Relaxed, |tid| (tid < self.end_tid).then_some(tid + 1));
         // SAFETY: the caller's; the offsets lie within the block. It is linked before its thread-locals are
         // made, so a library that is being loaded is seen by one step or the other.
         unsafe {
             self.template.copy_to(block.offset(self.glibc.descriptor), block, stack, len);
             block.offset(thread_pointer::DTV_OFFSET).cast::<usize>().write(0);
-            block.offset(self.glibc.tid).cast::<i32>().write(tid.unwrap_or(0));
+            block.offset(self.glibc.tid).cast::<i32>().write(self.tids.next());
             list::link(block.offset(self.glibc.list).cast());
         }
     }
@@ -115,15 +85,15 @@ impl Blocks {
     /// The block is built, is not started, and is the caller's.
     pub(crate) unsafe fn start(&self, block: *mut u8) -> io::Result<()> {
         let glibc = &self.glibc;
-        let fail = |why| Err(io::Error::new(io::ErrorKind::OutOfMemory, why));
         // SAFETY: the caller's; the offsets lie within the block. These are the steps by which glibc starts
         // a thread, but for those that involve the kernel.
         unsafe {
-            if block.offset(glibc.tid).cast::<i32>().read() == 0 {
-                return fail("the limit of 8,388,608 thread-local blocks is reached");
-            }
+            Tids::check(block.offset(glibc.tid).cast::<i32>().read())?;
             if (glibc.allocate_tls)(block).is_null() {
-                return fail("no memory for a goroutine's thread-locals");
+                return Err(io::Error::new(
+                    io::ErrorKind::OutOfMemory,
+                    "no memory for a goroutine's thread-locals",
+                ));
             }
             let locker = block.add(self.above).cast::<usize>();
             if locker.read() == 1 {
@@ -149,10 +119,13 @@ impl Blocks {
     pub(crate) unsafe fn retire(&self, block: *mut u8) -> *mut u8 {
         let glibc = &self.glibc;
         // SAFETY: the caller's; the offsets lie within the block. No thread-local is used after its
-        // destructor, because `start` makes them anew. libc's own have no destructor that we can call, so
-        // they wait in the locker rather than leak what they point to.
+        // destructor, because `start` makes them anew. Where libc's own have no destructor that we can
+        // call, they wait in the locker rather than leak what they point to.
         unsafe {
-            run_on(block, &mut || self.run_destructors());
+            run_on(block, &mut || {
+                self.run_destructors();
+                glibc.free_thread_resources.into_iter().for_each(|free| free());
+            });
             if let Some(cache) = &self.cache {
                 cache.release(block);
             }
@@ -173,7 +146,7 @@ impl Blocks {
             let mut ran = false;
             // SAFETY: the block is retiring. glibc answers null for keys that do not exist.
             unsafe {
-                (glibc.call_tls_dtors)();
+                glibc.call_tls_dtors.into_iter().for_each(|call| call());
                 for key in 0..glibc.key_count {
                     let value = libc::pthread_getspecific(key);
                     if value.is_null() {
@@ -196,7 +169,6 @@ impl Blocks {
 
     /// Takes one block through its whole life twice, and learns on the way where `malloc` keeps its cache.
     fn self_test(&mut self) -> Result<(), &'static str> {
-        const NO_MEMORY: &str = "there is no memory for the self-test of thread-local blocks";
         thread_local!(static MARK: Cell<u8> = const { Cell::new(1) });
 
         let (pointer, len) = self.place_below(0);
@@ -222,7 +194,7 @@ impl Blocks {
                         && MARK.replace(2) == 1;
                 });
                 if !passed || MARK.get() != 1 {
-                    return Err("a thread-local block failed its self-test");
+                    return Err(FAILED_SELF_TEST);
                 }
                 self.retire(block);
             }
@@ -235,26 +207,5 @@ impl Blocks {
 pub(crate) fn is_on_block() -> bool {
     let Some(Ok(blocks)) = super::BLOCKS.get() else { return false };
     // SAFETY: every descriptor has a tid, which only its own thread's birth and exit change.
-    unsafe { thread_pointer::get().offset(blocks.glibc.tid).cast::<i32>().read() >= TID_RANGE }
-}
-
-/// Calls `f` on this stack, with other thread-locals. If it panics, the process aborts.
-///
-/// # Safety
-/// `pointer` is a started block's or a thread's, and no other thread runs on it.
-#[inline(never)]
-unsafe fn run_on(pointer: *mut u8, mut f: &mut dyn FnMut()) {
-    #[inline(never)]
-    extern "C" fn call(f: &mut &mut dyn FnMut()) {
-        f();
-    }
-    // Behind a call that is not inlined, `f` cannot share a thread-local's address with the code around it.
-    let call = black_box(call as extern "C" fn(&mut &mut dyn FnMut()));
-    let own = thread_pointer::get();
-    // SAFETY: the caller's. This function uses no thread-local.
-    unsafe {
-        thread_pointer::set(pointer);
-        call(&mut f);
-        thread_pointer::set(own);
-    }
+    is_block_tid(unsafe { thread_pointer::get().offset(blocks.glibc.tid).cast::<i32>().read() })
 }
