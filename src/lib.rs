@@ -52,7 +52,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `macros` | `#[gmp::main]` and `#[gmp::test]` |
-//! | `net` | TCP, UDP, Unix sockets and pipes |
+//! | `net` | TCP, UDP, Unix sockets and pipes, or Windows's named pipes |
 //! | `io-util` | The extension traits, buffers and adapters of [`io`] |
 //! | `io-std` | Standard input, output and error |
 //! | `fs`, `process`, `signal` | The modules of those names |
@@ -62,7 +62,7 @@
 pub mod chan;
 pub mod context;
 pub mod debug;
-#[cfg(feature = "fs")]
+#[cfg(any(feature = "fs", all(windows, feature = "process")))]
 pub mod fs;
 mod go;
 pub mod io;

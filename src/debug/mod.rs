@@ -23,7 +23,6 @@ mod sigquit;
 mod stalls;
 mod stats;
 mod suspect;
-mod thread;
 mod trace;
 
 pub use dump::{Dump, Task, TaskKind, TaskState, dump};

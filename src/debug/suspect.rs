@@ -1,9 +1,9 @@
 //! What the observer learns of one run of a task, by looking at its thread now and then.
 
 use super::StallKind;
-use super::thread::{Call, StackRequest, stack_of_sleeper};
 use gmp_executor::Sched;
 use gmp_executor::inspect::{Activity, Probe, Run};
+use gmp_sys::inspect::{Call, StackRequest, stack_of_sleeper};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 

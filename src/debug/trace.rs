@@ -11,8 +11,7 @@ use gmp_executor::{Sched, Site};
 use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -45,9 +44,9 @@ impl Output {
             return Err(io::Error::other("it has reached 1 GiB"));
         }
         text.extend(END);
-        self.file.write_all_at(&text, self.end).inspect_err(|_| {
-            drop(self.file.set_len(self.end).and_then(|()| self.file.write_all_at(END, self.end)));
-        })?;
+        let mut file = &self.file;
+        let mut write = |text| file.seek(SeekFrom::Start(self.end)).and_then(|_| file.write_all(text));
+        write(&text).inspect_err(|_| drop(self.file.set_len(self.end).and_then(|()| write(END))))?;
         self.end += (text.len() - END.len()) as u64;
         Ok(())
     }

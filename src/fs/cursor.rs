@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::slurp;
+use gmp_sys::file::{read_once, write_at};
+
 use crate::io::blocking::{Batch, Device, Input, Outcome, Output};
 use crate::task::JoinError;
 
@@ -41,7 +41,7 @@ impl Device for Arc<File> {
 impl Input for Arc<File> {
     fn read_job(&self, limit: usize) -> impl FnOnce(&mut Vec<u8>) -> io::Result<()> + Send + 'static {
         let file = self.clone();
-        move |buffer| slurp::read_once(&file, buffer, limit).map(drop)
+        move |buffer| read_once(&file, buffer, limit).map(drop)
     }
 }
 
@@ -65,7 +65,7 @@ fn step_back(mut file: &File, ahead: usize) -> io::Result<()> {
 fn write(mut file: &File, batch: &mut Batch) -> io::Result<()> {
     match batch.offset {
         Some(mut offset) if file.stream_position()? != offset => {
-            let result = batch.drain(|bytes| file.write_at(bytes, offset).inspect(|&n| offset += n as u64));
+            let result = batch.drain(|bytes| write_at(file, bytes, offset).inspect(|&n| offset += n as u64));
             batch.offset = Some(offset);
             result
         }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs::{FileType, Metadata};
 use std::future::poll_fn;
 use std::io;
+#[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, DirEntryExt};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -92,6 +93,7 @@ impl DirEntry {
     }
 
     /// The inode number.
+    #[cfg(unix)]
     pub fn ino(&self) -> u64 {
         self.std.ino()
     }
@@ -115,11 +117,12 @@ impl DirEntry {
 #[derive(Debug, Default)]
 pub struct DirBuilder {
     recursive: bool,
+    #[cfg(unix)]
     mode: Option<u32>,
 }
 
 impl DirBuilder {
-    /// Not recursive, and with mode `0o777`.
+    /// Not recursive, and on Unix with mode `0o777`.
     pub fn new() -> DirBuilder {
         DirBuilder::default()
     }
@@ -131,6 +134,7 @@ impl DirBuilder {
     }
 
     /// The permissions of each new directory, before the umask.
+    #[cfg(unix)]
     pub fn mode(&mut self, mode: u32) -> &mut DirBuilder {
         self.mode = Some(mode);
         self
@@ -139,7 +143,9 @@ impl DirBuilder {
     /// Makes the directory `path`.
     pub async fn create(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let (mut builder, path) = (std::fs::DirBuilder::new(), path.as_ref().to_owned());
-        builder.recursive(self.recursive).mode(self.mode.unwrap_or(0o777));
+        builder.recursive(self.recursive);
+        #[cfg(unix)]
+        builder.mode(self.mode.unwrap_or(0o777));
         run(move || builder.create(path)).await
     }
 }

@@ -4,7 +4,10 @@ use std::fmt;
 use std::fs::{File as StdFile, Metadata, Permissions};
 use std::future::poll_fn;
 use std::io::{self, IoSlice, SeekFrom};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+#[cfg(unix)]
+use std::os::fd::OwnedFd as Owned;
+#[cfg(windows)]
+use std::os::windows::io::OwnedHandle as Owned;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,6 +17,7 @@ use std::time::SystemTime;
 use super::cursor::{resize_job, seek_job};
 use super::{FileTimes, OpenOptions, run};
 use crate::io::blocking::{Blocking, MAX_CHUNK, Outcome};
+use crate::io::raw::impl_raw;
 use crate::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use crate::sync::Mutex;
 
@@ -234,30 +238,14 @@ impl From<StdFile> for File {
     }
 }
 
-impl From<OwnedFd> for File {
-    fn from(fd: OwnedFd) -> File {
-        File::from_std(fd.into())
+impl From<Owned> for File {
+    fn from(owned: Owned) -> File {
+        File::from_std(owned.into())
     }
 }
 
-impl FromRawFd for File {
-    unsafe fn from_raw_fd(fd: RawFd) -> File {
-        // SAFETY: the caller gives up an open descriptor.
-        File::from_std(unsafe { StdFile::from_raw_fd(fd) })
-    }
-}
-
-impl AsFd for File {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.std.as_fd()
-    }
-}
-
-impl AsRawFd for File {
-    fn as_raw_fd(&self) -> RawFd {
-        self.std.as_raw_fd()
-    }
-}
+impl_raw!(handle: borrow File, |this| &*this.std);
+impl_raw!(handle: from File, |owned| owned.into());
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -19,10 +19,9 @@ mod cursor;
 mod dir;
 mod file;
 mod options;
-mod slurp;
 
 use std::fs::{Metadata, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 pub use dir::{DirBuilder, DirEntry, ReadDir, read_dir};
@@ -72,7 +71,7 @@ path_calls! {
     /// Describes what `path` leads to, following links.
     metadata(path) -> Metadata = std::fs::metadata;
     /// The whole of a file.
-    read(path) -> Vec<u8> = slurp::whole_file;
+    read(path) -> Vec<u8> = whole_file;
     /// Where a symbolic link points.
     read_link(path) -> PathBuf = std::fs::read_link;
     /// The whole of a file, which must be UTF-8.
@@ -86,15 +85,40 @@ path_calls! {
     /// Moves a file or directory within its file system, replacing `to`.
     rename(from, to) -> () = std::fs::rename;
     /// Makes `link` a symbolic link to `original`.
+    #[cfg(unix)]
     symlink(original, link) -> () = std::os::unix::fs::symlink;
+    /// Makes `link` a symbolic link to the directory `original`.
+    #[cfg(windows)]
+    symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
+    /// Makes `link` a symbolic link to the file `original`.
+    #[cfg(windows)]
+    symlink_file(original, link) -> () = std::os::windows::fs::symlink_file;
     /// Describes `path` itself, even if it is a link.
     symlink_metadata(path) -> Metadata = std::fs::symlink_metadata;
     /// Whether `path` leads anywhere. Fails if that cannot be told, as for lack of permission.
     try_exists(path) -> bool = std::fs::exists;
 }
 
+/// [`std::fs::read`], less the last system call where the size of the file is to be believed.
+fn whole_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = std::fs::File::open(path)?;
+    let mut bytes = Vec::new();
+    // Pipes, devices and most of /proc claim to be empty.
+    let size = file.metadata().ok().filter(|meta| meta.is_file()).map_or(0, |meta| meta.len());
+    if size > 0 {
+        let size = usize::try_from(size).unwrap_or(usize::MAX);
+        bytes.try_reserve_exact(size.saturating_add(1))?;
+        // Asking for one byte more, and not getting it, shows that this is the end.
+        if gmp_sys::file::read_once(&file, &mut bytes, size + 1)? == size {
+            return Ok(bytes);
+        }
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 fn whole_text(path: &Path) -> io::Result<String> {
-    String::from_utf8(slurp::whole_file(path)?)
+    String::from_utf8(whole_file(path)?)
         .map_err(|_| io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8"))
 }
 

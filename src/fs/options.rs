@@ -1,7 +1,10 @@
 //! How to open a file, and which of its times to set.
 
 use std::io;
+#[cfg(unix)]
 use std::os::unix::fs::OpenOptionsExt;
+#[cfg(windows)]
+use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -40,10 +43,28 @@ impl OpenOptions {
         create(create: bool);
         /// Creates the file, and fails if anything has that name, a dangling link included.
         create_new(create_new: bool);
+    }
+
+    #[cfg(unix)]
+    setters! {
         /// The permissions of a new file, before the umask. The default is `0o666`.
         mode(mode: u32);
         /// Further flags for `open(2)`, in place of any given earlier.
         custom_flags(flags: i32);
+    }
+
+    #[cfg(windows)]
+    setters! {
+        /// `CreateFile`'s access rights, in place of those that `read`, `write` and `append` imply.
+        access_mode(access: u32);
+        /// What others may do with the file while it is open. The default is to read, write and delete it.
+        share_mode(share: u32);
+        /// `CreateFile`'s `FILE_FLAG_*` flags, in place of any given earlier.
+        custom_flags(flags: u32);
+        /// The `FILE_ATTRIBUTE_*` flags of a new file.
+        attributes(attributes: u32);
+        /// How far the server of a named pipe may act as this client: `CreateFile`'s `SECURITY_*` flags.
+        security_qos_flags(flags: u32);
     }
 
     /// Opens `path` with these options.
@@ -87,8 +108,12 @@ impl FileTimes {
     }
 
     /// Sets the time of creation.
-    #[cfg(target_vendor = "apple")]
+    #[cfg(any(windows, target_vendor = "apple"))]
     pub fn set_created(self, t: SystemTime) -> FileTimes {
-        FileTimes(std::os::darwin::fs::FileTimesExt::set_created(self.0, t))
+        #[cfg(target_vendor = "apple")]
+        use std::os::darwin::fs::FileTimesExt;
+        #[cfg(windows)]
+        use std::os::windows::fs::FileTimesExt;
+        FileTimes(self.0.set_created(t))
     }
 }

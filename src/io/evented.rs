@@ -7,7 +7,6 @@ use std::task::{Context, Poll, ready};
 
 use gmp_executor::{WaitReason, note_wait, poll_op};
 use gmp_reactor::{Direction, Registered, Registration, Snapshot, flag};
-use mio::event::Source;
 
 use super::{Interest, Ready};
 use crate::runtime::context;
@@ -36,6 +35,7 @@ impl Caller {
 #[derive(Clone, Copy)]
 pub(crate) struct Event {
     pub(crate) ready: Ready,
+    #[cfg_attr(windows, expect(dead_code, reason = "only `AsyncFd` clears by hand"))]
     seen: Snapshot,
 }
 
@@ -59,6 +59,7 @@ impl Watch<'_> {
     }
 
     /// Forgets `ready`, except for "closed", unless there has been news since `event`.
+    #[cfg(unix)]
     pub(crate) fn clear(self, event: Event, ready: Ready) {
         self.0.clear(event.seen, Caller::User.refutes(ready.0));
     }
@@ -150,6 +151,15 @@ pub(crate) fn would_block<R>(result: &io::Result<R>) -> bool {
     result.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }
 
+/// What the netpoller can watch.
+pub(crate) trait Source: mio::event::Source {
+    /// Makes the system call `f`. On Windows a socket has its next event only if mio sees the `WouldBlock`.
+    #[inline]
+    fn attempt<R>(&self, f: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+        f()
+    }
+}
+
 /// A non-blocking descriptor that the netpoller watches. The closures given to it each make one system call.
 pub(crate) struct Evented<T: Source>(Registered<T>);
 
@@ -169,6 +179,11 @@ impl<T: Source> Evented<T> {
         Watch(self.0.registration())
     }
 
+    #[inline]
+    fn call<R>(&self, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
+        self.get_ref().attempt(|| f(self.get_ref()))
+    }
+
     pub(crate) fn into_inner(self) -> io::Result<T> {
         self.0.deregister()
     }
@@ -186,7 +201,7 @@ impl<T: Source> Evented<T> {
             interest,
             Caller::Gmp,
             |cx| self.watch().poll_slot(cx, interest),
-            |_| f(self.get_ref()),
+            |_| self.call(&mut f),
         )
     }
 
@@ -207,7 +222,7 @@ impl<T: Source> Evented<T> {
         // Linux moves a little under 2 GiB in one call, however much there is.
         let len = len.min(1 << 30);
         let transfer = |seen: Snapshot| {
-            let n = f(self.get_ref())?;
+            let n = self.call(&mut f)?;
             if 0 < n && n < len && seen.flags() & (flag::MARKED | flag::ERROR) == 0 {
                 self.watch().0.clear(seen, interest.flags() & (flag::READABLE | flag::WRITABLE));
             }
@@ -223,7 +238,7 @@ impl<T: Source> Evented<T> {
 
     /// Calls `f` if the descriptor looks ready.
     pub(crate) fn try_io<R>(&self, interest: Interest, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
-        self.watch().try_io(interest, Caller::Gmp, || f(self.get_ref()))
+        self.watch().try_io(interest, Caller::Gmp, || self.call(f))
     }
 
     /// [`poll_io`](Self::poll_io) for any number of tasks at once.
@@ -232,7 +247,7 @@ impl<T: Source> Evented<T> {
         interest: Interest,
         mut f: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
-        self.watch().async_io(interest, Caller::Gmp, move || f(self.get_ref()))
+        self.watch().async_io(interest, Caller::Gmp, move || self.call(&mut f))
     }
 }
 

@@ -21,6 +21,8 @@ impl Interest {
     pub const PRIORITY: Interest = Interest(flag::PRIORITY);
 
     pub(crate) const BOTH: Interest = Self::READABLE.add(Self::WRITABLE);
+    /// Those, and urgent data where the system reports it.
+    pub(crate) const WITH_URGENT: Interest = Interest(Self::BOTH.0 | flag::PRIORITY);
 
     /// Whether this includes [`READABLE`](Self::READABLE).
     pub const fn is_readable(self) -> bool {

@@ -11,7 +11,7 @@
 
 #[cfg(feature = "io-util")]
 mod adapters;
-#[cfg(any(feature = "fs", feature = "io-std"))]
+#[cfg(any(feature = "fs", feature = "io-std", all(windows, feature = "process")))]
 pub(crate) mod blocking;
 #[cfg(feature = "io-util")]
 mod buffered;
@@ -28,6 +28,8 @@ mod interest;
 mod lines;
 #[cfg(feature = "io-util")]
 mod memory;
+#[cfg(any(feature = "fs", feature = "io-std", feature = "net"))]
+pub(crate) mod raw;
 mod read_buf;
 #[cfg(feature = "net")]
 mod ready;
@@ -41,7 +43,7 @@ mod sync_io;
 mod traits;
 #[cfg(feature = "io-util")]
 mod trivial;
-#[cfg(feature = "net")]
+#[cfg(all(unix, feature = "net"))]
 pub mod unix;
 
 #[doc(no_inline)]

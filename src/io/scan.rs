@@ -2,16 +2,7 @@
 
 use std::string::FromUtf8Error;
 
-/// Where `byte` first is.
-#[inline]
-pub(super) fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
-    if bytes.is_empty() {
-        return None;
-    }
-    // SAFETY: the call reads only within the slice.
-    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), byte.into(), bytes.len()) };
-    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
-}
+pub(super) use gmp_sys::memory::find;
 
 /// [`String::from_utf8`], quicker over the ASCII that the text starts with.
 pub(super) fn into_string(bytes: Vec<u8>) -> Result<String, FromUtf8Error> {

@@ -1,17 +1,18 @@
 //! The standard streams. They are shared with other processes, so they stay in blocking mode.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::pin::Pin;
+use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
 use super::blocking::{Batch, Blocking, Device, Input, MAX_CHUNK, Output};
+use super::raw::impl_raw;
 use super::{AsyncRead, AsyncWrite, ReadBuf};
 use crate::runtime::context::SHUTTING_DOWN;
 use crate::task::JoinError;
 
 macro_rules! stream {
-    ($(#[$doc:meta])* $Type:ident, $new:ident, $fd:ident) => {
+    ($(#[$doc:meta])* $Type:ident, $new:ident) => {
         $(#[$doc])*
         #[derive(Debug)]
         pub struct $Type(Blocking);
@@ -27,18 +28,10 @@ macro_rules! stream {
             }
         }
 
-        impl AsRawFd for $Type {
-            fn as_raw_fd(&self) -> RawFd {
-                libc::$fd
-            }
-        }
-
-        impl AsFd for $Type {
-            fn as_fd(&self) -> BorrowedFd<'_> {
-                // SAFETY: as in std, the standard descriptors count as open for the life of the process.
-                unsafe { BorrowedFd::borrow_raw(libc::$fd) }
-            }
-        }
+        impl_raw!(handle: borrow $Type, |_| {
+            static STREAM: LazyLock<io::$Type> = LazyLock::new(io::$new);
+            &*STREAM
+        });
     };
 }
 
@@ -48,7 +41,7 @@ stream! {
     /// Each read is a blocking job. Cancelling the read leaves the job running, and its bytes go to the next
     /// read of this handle. Dropping the runtime waits for that job, and so for input: use
     /// [`shutdown_background`](crate::runtime::Runtime::shutdown_background) where none may come.
-    Stdin, stdin, STDIN_FILENO
+    Stdin, stdin
 }
 
 stream! {
@@ -57,12 +50,12 @@ stream! {
     /// A write returns before its bytes are out, and its error goes to the next call, so flush at the end.
     /// Bytes that failed are kept, and tried again by each later write or flush.
     /// Writes through one handle stay in order. Those through different handles do not.
-    Stdout, stdout, STDOUT_FILENO
+    Stdout, stdout
 }
 
 stream! {
     /// The process's standard error. It writes behind, as [`Stdout`] does.
-    Stderr, stderr, STDERR_FILENO
+    Stderr, stderr
 }
 
 impl Input for io::Stdin {

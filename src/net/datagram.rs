@@ -16,7 +16,7 @@ macro_rules! datagram_socket {
             use crate::io::{Interest, ReadBuf, Ready};
             use crate::net::datagram::INCOMING;
             use crate::net::socket;
-            use crate::net::sys::{self, Recv};
+            use crate::net::transfer::{self, Recv};
 
             impl $Socket {
                 /// A socket that has sent nothing has room to send.
@@ -33,10 +33,10 @@ macro_rules! datagram_socket {
 
                 fn receive_from(
                     io: &$Mio,
-                    dest: &mut (impl sys::Dest + ?Sized),
+                    dest: &mut (impl transfer::Dest + ?Sized),
                     mode: Recv,
                 ) -> io::Result<(usize, $Addr)> {
-                    let (n, sender) = sys::recv_from(io, dest, mode)?;
+                    let (n, sender) = transfer::recv_from(io, dest, mode)?;
                     Ok((n, $to_addr(sender)?))
                 }
 
@@ -60,17 +60,17 @@ macro_rules! datagram_socket {
 
                 /// Receives one datagram, and returns its length. What does not fit in `buf` is lost.
                 pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    self.io.async_io(INCOMING, |io| sys::recv(io, buf, Recv::Take)).await
+                    self.io.async_io(INCOMING, |io| transfer::recv(io, buf, Recv::Take)).await
                 }
 
                 /// The polling form of [`recv`](Self::recv).
                 pub fn poll_recv(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-                    self.io.poll_io(cx, INCOMING, |io| sys::recv(io, buf, Recv::Take)).map_ok(drop)
+                    self.io.poll_io(cx, INCOMING, |io| transfer::recv(io, buf, Recv::Take)).map_ok(drop)
                 }
 
                 /// [`recv`](Self::recv), or `WouldBlock`.
                 pub fn try_recv(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    self.io.try_io(Interest::READABLE, |io| sys::recv(io, buf, Recv::Take))
+                    self.io.try_io(Interest::READABLE, |io| transfer::recv(io, buf, Recv::Take))
                 }
 
                 /// Like [`recv`](Self::recv), and also returns the sender's address.
@@ -97,12 +97,16 @@ macro_rules! datagram_socket {
             impl $Socket {
                 /// Like [`recv`](Self::recv), appending to the room that `buf` has.
                 pub async fn recv_buf<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<usize> {
-                    self.io.async_io(INCOMING, |io| sys::recv(io, &mut sys::Append(buf), Recv::Take)).await
+                    self.io
+                        .async_io(INCOMING, |io| transfer::recv(io, &mut transfer::Append(buf), Recv::Take))
+                        .await
                 }
 
                 /// [`recv_buf`](Self::recv_buf), or `WouldBlock`.
                 pub fn try_recv_buf<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<usize> {
-                    self.io.try_io(Interest::READABLE, |io| sys::recv(io, &mut sys::Append(buf), Recv::Take))
+                    self.io.try_io(Interest::READABLE, |io| {
+                        transfer::recv(io, &mut transfer::Append(buf), Recv::Take)
+                    })
                 }
 
                 /// Like [`recv_from`](Self::recv_from), appending to the room that `buf` has.
@@ -110,13 +114,13 @@ macro_rules! datagram_socket {
                     &self,
                     buf: &mut B,
                 ) -> io::Result<(usize, $Addr)> {
-                    let mut dest = sys::Append(buf);
+                    let mut dest = transfer::Append(buf);
                     self.io.async_io(INCOMING, |io| Self::receive_from(io, &mut dest, Recv::Take)).await
                 }
 
                 /// [`recv_buf_from`](Self::recv_buf_from), or `WouldBlock`.
                 pub fn try_recv_buf_from<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<(usize, $Addr)> {
-                    let mut dest = sys::Append(buf);
+                    let mut dest = transfer::Append(buf);
                     self.io.try_io(Interest::READABLE, |io| Self::receive_from(io, &mut dest, Recv::Take))
                 }
             }

@@ -1,4 +1,4 @@
-//! TCP, UDP, Unix sockets and pipes, on the netpoller.
+//! TCP, UDP, Unix sockets and pipes, and Windows's named pipes, on the netpoller.
 //!
 //! A future awaits these operations. A goroutine calls [`wait`](crate::Wait::wait) on them, and wraps a
 //! stream in [`SyncIo`](crate::io::SyncIo) to get the traits of [`std::io`].
@@ -40,11 +40,14 @@ mod datagram;
 mod socket;
 mod split;
 mod stream;
-mod sys;
 mod target;
 pub mod tcp;
+mod transfer;
 mod udp;
+#[cfg(unix)]
 pub mod unix;
+#[cfg(windows)]
+pub mod windows;
 
 pub use addr::lookup_host;
 pub use target::ToSocketAddrs;
@@ -52,7 +55,5 @@ pub use tcp::listener::TcpListener;
 pub use tcp::socket::TcpSocket;
 pub use tcp::stream::TcpStream;
 pub use udp::UdpSocket;
-pub use unix::datagram::UnixDatagram;
-pub use unix::listener::UnixListener;
-pub use unix::socket::UnixSocket;
-pub use unix::stream::UnixStream;
+#[cfg(unix)]
+pub use unix::{datagram::UnixDatagram, listener::UnixListener, socket::UnixSocket, stream::UnixStream};

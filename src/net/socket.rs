@@ -3,26 +3,6 @@
 //! The macros in this module and its neighbours name what they need by full path, and reach the descriptor
 //! through a field `io` or a method `evented`.
 
-/// `AsFd` and `AsRawFd`, given the way from `$this` to the descriptor's owner.
-macro_rules! as_fd {
-    ($Type:ty, |$this:ident| $owner:expr) => {
-        impl std::os::fd::AsFd for $Type {
-            #[track_caller]
-            fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-                let $this = self;
-                std::os::fd::AsFd::as_fd($owner)
-            }
-        }
-
-        impl std::os::fd::AsRawFd for $Type {
-            #[track_caller]
-            fn as_raw_fd(&self) -> std::os::fd::RawFd {
-                std::os::fd::AsRawFd::as_raw_fd(&std::os::fd::AsFd::as_fd(self))
-            }
-        }
-    };
-}
-
 /// Conversions for a socket that the netpoller watches for `$interest`. `$vet` sees each new one.
 macro_rules! watched {
     ($Type:ident($Mio:ty), $Std:ty, $interest:expr $(, $vet:path)?) => {
@@ -72,28 +52,16 @@ macro_rules! watched {
             }
         }
 
-        crate::net::socket::as_fd!($Type, |this| this.io.get_ref());
+        crate::io::raw::impl_raw!(socket: borrow $Type, |this| this.io.get_ref());
     };
 }
 
 /// Conversions for a socket that is still being set up, in a field `socket`.
 macro_rules! unwatched {
     ($Type:ident) => {
-        impl std::os::fd::FromRawFd for $Type {
-            /// The socket must be non-blocking.
-            unsafe fn from_raw_fd(fd: std::os::fd::RawFd) -> Self {
-                // SAFETY: the caller gives up an open descriptor.
-                Self { socket: unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) } }
-            }
-        }
-
-        impl std::os::fd::IntoRawFd for $Type {
-            fn into_raw_fd(self) -> std::os::fd::RawFd {
-                std::os::fd::IntoRawFd::into_raw_fd(self.socket)
-            }
-        }
-
-        crate::net::socket::as_fd!($Type, |this| &this.socket);
+        crate::io::raw::impl_raw!(socket: borrow $Type, |this| &this.socket);
+        crate::io::raw::impl_raw!(socket: from $Type, |owned| Self { socket: owned.into() });
+        crate::io::raw::impl_raw!(socket: into $Type, |this| this.socket);
     };
 }
 
@@ -153,16 +121,18 @@ macro_rules! two_way {
             interest: crate::io::Interest,
             f: impl FnOnce() -> std::io::Result<R>,
         ) -> std::io::Result<R> {
-            self.io.watch().try_io(interest, crate::io::evented::Caller::User, f)
+            use crate::io::evented::{Caller, Source};
+            self.io.watch().try_io(interest, Caller::User, || self.io.get_ref().attempt(f))
         }
 
         /// Repeats [`try_io`](Self::try_io), waiting in between, until `f` does not block.
         pub async fn async_io<R>(
             &self,
             interest: crate::io::Interest,
-            f: impl FnMut() -> std::io::Result<R>,
+            mut f: impl FnMut() -> std::io::Result<R>,
         ) -> std::io::Result<R> {
-            self.io.watch().async_io(interest, crate::io::evented::Caller::User, f).await
+            use crate::io::evented::{Caller, Source};
+            self.io.watch().async_io(interest, Caller::User, move || self.io.get_ref().attempt(&mut f)).await
         }
     };
 }
@@ -218,8 +188,10 @@ macro_rules! ip_options {
             #[deprecated = "this is now called `set_tos_v4`"]
             fn set_tos(tos: u32) -> () = set_tos_v4;
             /// The traffic class of the IPv6 packets that this socket sends (`IPV6_TCLASS`).
+            #[cfg(unix)]
             fn tclass_v6() -> u32 = tclass_v6;
             /// Sets [`tclass_v6`](Self::tclass_v6).
+            #[cfg(unix)]
             fn set_tclass_v6(tclass: u32) -> () = set_tclass_v6;
             /// The name of the only interface that this socket uses, if any (`SO_BINDTODEVICE`).
             #[cfg(any(target_os = "linux", target_os = "android"))]
@@ -274,4 +246,4 @@ macro_rules! listener {
     };
 }
 
-pub(super) use {addresses, as_fd, ip_options, listener, options, readiness, two_way, unwatched, watched};
+pub(super) use {addresses, ip_options, listener, options, readiness, two_way, unwatched, watched};

@@ -2,16 +2,16 @@
 
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::task::{Context, Poll};
 
+use gmp_sys::socket::AsSocket;
 use socket2::SockRef;
 
-use super::sys::{self, Recv};
-use crate::io::evented::Evented;
+use super::transfer::{self, Recv};
+use crate::io::evented::{Evented, Source};
 use crate::io::{Interest, ReadBuf};
 
-pub(super) trait StreamSocket: AsFd + mio::event::Source {
+pub(super) trait StreamSocket: AsSocket + Source {
     /// Whether [`Evented::poll_transfer`] holds for this kind of socket.
     const SHORT_MEANS_BLOCKED: bool;
 }
@@ -32,7 +32,7 @@ pub(super) fn poll_read<S: StreamSocket>(
     cx: &mut Context<'_>,
     buf: &mut ReadBuf<'_>,
 ) -> Poll<io::Result<()>> {
-    poll_transfer(io, cx, Interest::READABLE, buf.remaining(), |io| sys::recv(io, buf, Recv::Take))
+    poll_transfer(io, cx, Interest::READABLE, buf.remaining(), |io| transfer::recv(io, buf, Recv::Take))
         .map_ok(drop)
 }
 
@@ -41,7 +41,7 @@ pub(super) fn poll_write<S: StreamSocket>(
     cx: &mut Context<'_>,
     buf: &[u8],
 ) -> Poll<io::Result<usize>> {
-    poll_transfer(io, cx, Interest::WRITABLE, buf.len(), |io| sys::send(io, buf))
+    poll_transfer(io, cx, Interest::WRITABLE, buf.len(), |io| transfer::send(io, buf))
 }
 
 pub(super) fn poll_write_vectored<S: StreamSocket>(
@@ -49,8 +49,8 @@ pub(super) fn poll_write_vectored<S: StreamSocket>(
     cx: &mut Context<'_>,
     bufs: &[IoSlice<'_>],
 ) -> Poll<io::Result<usize>> {
-    let len = sys::sendable(bufs).iter().map(|buf| buf.len()).fold(0, usize::saturating_add);
-    poll_transfer(io, cx, Interest::WRITABLE, len, |io| sys::send_vectored(io, bufs))
+    let len = transfer::sendable(bufs).iter().map(|buf| buf.len()).fold(0, usize::saturating_add);
+    poll_transfer(io, cx, Interest::WRITABLE, len, |io| transfer::send_vectored(io, bufs))
 }
 
 pub(super) fn shut_down_writes<S: StreamSocket>(io: &Evented<S>) -> io::Result<()> {
@@ -68,7 +68,7 @@ macro_rules! reader {
             /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless
             /// `buf` is empty.
             pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-                self.evented().try_io(Interest::READABLE, |io| sys::recv(io, buf, Recv::Take))
+                self.evented().try_io(Interest::READABLE, |io| transfer::recv(io, buf, Recv::Take))
             }
 
             /// Like [`try_read`](Self::try_read), filling `bufs` in order.
@@ -79,8 +79,9 @@ macro_rules! reader {
             /// Like [`try_read`](Self::try_read), appending to `buf`.
             #[cfg(feature = "io-util")]
             pub fn try_read_buf<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<usize> {
-                self.evented()
-                    .try_io(Interest::READABLE, |io| sys::recv(io, &mut sys::Append(buf), Recv::Take))
+                self.evented().try_io(Interest::READABLE, |io| {
+                    transfer::recv(io, &mut transfer::Append(buf), Recv::Take)
+                })
             }
         }
 
@@ -102,12 +103,12 @@ macro_rules! writer {
         impl $Type {
             /// Writes as much as there is room for, or fails with `WouldBlock`.
             pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-                self.evented().try_io(Interest::WRITABLE, |io| sys::send(io, buf))
+                self.evented().try_io(Interest::WRITABLE, |io| transfer::send(io, buf))
             }
 
             /// Like [`try_write`](Self::try_write), taking from `bufs` in order.
             pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-                self.evented().try_io(Interest::WRITABLE, |io| sys::send_vectored(io, bufs))
+                self.evented().try_io(Interest::WRITABLE, |io| transfer::send_vectored(io, bufs))
             }
         }
 
@@ -151,7 +152,7 @@ macro_rules! stream_socket {
             use super::$Stream;
             use crate::io::evented::Evented;
             use crate::io::{Interest, ReadBuf, Ready};
-            use crate::net::sys::{self, Recv};
+            use crate::net::transfer::{self, Recv};
             use crate::net::{socket, stream};
 
             impl $Stream {

@@ -10,8 +10,8 @@ use super::ToSocketAddrs;
 use super::addr::{resolve, to_inet, try_each};
 use super::datagram::{INCOMING, datagram_socket};
 use super::socket::{ip_options, options, watched};
-use super::sys::{self, Recv};
-use crate::io::evented::Evented;
+use super::transfer::{self, Recv};
+use crate::io::evented::{Evented, Source};
 use crate::io::{Interest, ReadBuf};
 
 /// A UDP socket. Every method takes `&self`, so tasks can share one in an [`Arc`](std::sync::Arc).
@@ -28,6 +28,13 @@ use crate::io::{Interest, ReadBuf};
 /// ```
 pub struct UdpSocket {
     io: Evented<mio::net::UdpSocket>,
+}
+
+impl Source for mio::net::UdpSocket {
+    #[inline]
+    fn attempt<R>(&self, f: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+        self.try_io(f)
+    }
 }
 
 watched!(UdpSocket(mio::net::UdpSocket), std::net::UdpSocket, Interest::BOTH);
@@ -74,7 +81,7 @@ impl UdpSocket {
 
     /// The polling form of [`peek`](Self::peek).
     pub fn poll_peek(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.io.poll_io(cx, INCOMING, |io| sys::recv(io, buf, Recv::Peek)).map_ok(drop)
+        self.io.poll_io(cx, INCOMING, |io| transfer::recv(io, buf, Recv::Peek)).map_ok(drop)
     }
 
     /// [`peek`](Self::peek), or `WouldBlock`.

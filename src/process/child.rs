@@ -38,15 +38,21 @@ impl Child {
 
     /// The process id, until a wait has seen the child end: after that it may be another process's.
     pub fn id(&self) -> Option<u32> {
-        self.process.id()
+        self.process.running().map(std::process::Child::id)
     }
 
-    /// Sends `SIGKILL`, unless the child is known to have ended.
+    /// The process's handle, until a wait has seen the child end.
+    #[cfg(windows)]
+    pub fn raw_handle(&self) -> Option<std::os::windows::io::RawHandle> {
+        self.process.running().map(std::os::windows::io::AsRawHandle::as_raw_handle)
+    }
+
+    /// Kills the child, with `SIGKILL` or `TerminateProcess`, unless it is known to have ended.
     pub fn start_kill(&mut self) -> io::Result<()> {
         self.process.kill()
     }
 
-    /// Sends `SIGKILL`, and waits for the child to end.
+    /// Kills the child, and waits for it to end.
     pub async fn kill(&mut self) -> io::Result<()> {
         self.start_kill()?;
         self.wait().await.map(drop)

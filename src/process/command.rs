@@ -2,7 +2,10 @@
 
 use std::ffi::OsStr;
 use std::io;
+#[cfg(unix)]
 use std::os::unix::process::CommandExt;
+#[cfg(windows)]
+use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Command as StdCommand, ExitStatus, Output, Stdio};
 
@@ -53,6 +56,7 @@ impl Command {
         /// Adds several arguments.
         args[I: IntoIterator<Item = S>, S: AsRef<OsStr>](args: I);
         /// Sets the name that the program sees itself called by.
+        #[cfg(unix)]
         arg0[S: AsRef<OsStr>](arg: S);
         /// Sets an environment variable.
         env[K: AsRef<OsStr>, V: AsRef<OsStr>](key: K, val: V);
@@ -71,17 +75,27 @@ impl Command {
         /// Sets where standard error goes.
         stderr[T: Into<Stdio>](cfg: T);
         /// Sets the user to run as.
+        #[cfg(unix)]
         uid[](id: u32);
         /// Sets the group to run as.
+        #[cfg(unix)]
         gid[](id: u32);
         /// Puts the child in this process group, or with 0 in a new one of its own.
+        #[cfg(unix)]
         process_group[](pgroup: i32);
+        /// Adds text to the command line as it is, without quotes or escapes, as `cmd.exe /c` needs.
+        #[cfg(windows)]
+        raw_arg[S: AsRef<OsStr>](text_to_append_as_is: S);
+        /// Sets the flags for `CreateProcess`.
+        #[cfg(windows)]
+        creation_flags[](flags: u32);
     }
 
     /// Runs `f` in the child, between `fork` and `exec`. Its error fails the spawn.
     ///
     /// # Safety
     /// That of [`CommandExt::pre_exec`]: `f` may do only what is async-signal-safe.
+    #[cfg(unix)]
     pub unsafe fn pre_exec<F>(&mut self, f: F) -> &mut Command
     where
         F: FnMut() -> io::Result<()> + Send + Sync + 'static,
@@ -91,7 +105,7 @@ impl Command {
         self
     }
 
-    /// Sends `SIGKILL` to the child if its [`Child`] is dropped before it has ended. Off by default.
+    /// Kills the child if its [`Child`] is dropped before it has ended. Off by default.
     pub fn kill_on_drop(&mut self, kill_on_drop: bool) -> &mut Command {
         self.kill_on_drop = kill_on_drop;
         self
@@ -107,7 +121,7 @@ impl Command {
     /// The thread that starts it does not retire before the child is reaped, so `PR_SET_PDEATHSIG` does not fire early.
     ///
     /// # Panics
-    /// Outside a runtime with I/O enabled.
+    /// On Unix, outside a runtime with I/O enabled.
     #[track_caller]
     pub fn spawn(&mut self) -> io::Result<Child> {
         self.start(std::process::Command::spawn)
@@ -128,7 +142,9 @@ impl Command {
         &mut self,
         with: impl FnOnce(&mut std::process::Command) -> io::Result<std::process::Child>,
     ) -> io::Result<Child> {
-        context::netpoller();
+        if cfg!(unix) {
+            context::netpoller();
+        }
         Child::new(crate::blocking(|| with(&mut self.std))?, self.kill_on_drop)
     }
 

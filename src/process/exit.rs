@@ -1,17 +1,12 @@
-//! Learning that a process has ended. Only `waitpid` is believed: the rest says when to ask it again.
+//! Learning that a process has ended. Only `try_wait` is believed: the rest says when to ask it again.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::process::{Child, ExitStatus};
 use std::task::{Context, Poll};
 
 use gmp_executor::{WaitReason, note_wait, poll_op};
 
-use super::orphans;
-use crate::io::Interest;
-use crate::io::evented::Evented;
-use crate::io::unix::Fd;
-use crate::signal::relay::Listener;
+use super::os::ExitNotice;
 
 /// A child that is reaped in the end, whatever becomes of this.
 #[derive(Debug)]
@@ -32,9 +27,10 @@ impl Process {
         Process { state: State::Running(child, None), kill_on_drop: false }
     }
 
-    pub(super) fn id(&self) -> Option<u32> {
+    /// None once it is known to have ended.
+    pub(super) fn running(&self) -> Option<&Child> {
         match &self.state {
-            State::Running(child, _) => Some(child.id()),
+            State::Running(child, _) => Some(child),
             State::Ended(_) => None,
         }
     }
@@ -61,7 +57,7 @@ impl Process {
             }
             let State::Running(child, notice) = &mut self.state else { continue };
             match notice {
-                None => *notice = Some(ExitNotice::new(child.id())?),
+                None => *notice = Some(ExitNotice::new(child)?),
                 Some(notice) => {
                     if notice.poll(cx)?.is_pending() {
                         note_wait(WaitReason::Process);
@@ -82,55 +78,8 @@ impl Drop for Process {
         if self.kill_on_drop {
             drop(self.kill());
         }
-        if let Some(pid) = self.id() {
-            orphans::adopt(pid);
+        if let Some(pid) = self.running().map(Child::id) {
+            gmp_sys::process::adopt(pid);
         }
     }
-}
-
-/// Goes off when a child may have ended.
-#[derive(Debug)]
-enum ExitNotice {
-    Pidfd(Evented<Fd<OwnedFd>>),
-    Sigchld(Listener),
-}
-
-impl ExitNotice {
-    fn new(pid: u32) -> io::Result<ExitNotice> {
-        let usable = gmp_executor::current_netpoller().is_ok() && !crate::runtime::settings::debug().portable;
-        let pidfd = usable.then(|| Evented::new(Fd(pidfd_open(pid)?), Interest::READABLE).ok()).flatten();
-        pidfd.map_or_else(ExitNotice::sigchld, |pidfd| Ok(ExitNotice::Pidfd(pidfd)))
-    }
-
-    fn sigchld() -> io::Result<ExitNotice> {
-        Listener::new(libc::SIGCHLD).map(ExitNotice::Sigchld)
-    }
-
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let pidfd = match self {
-            ExitNotice::Pidfd(pidfd) => pidfd,
-            ExitNotice::Sigchld(listener) => return listener.poll(cx.waker()).map(Ok),
-        };
-        match std::task::ready!(pidfd.watch().poll_ready(cx, Interest::READABLE)) {
-            // A traced child is readable before its tracer lets it be reaped, and has another edge then.
-            Ok(event) => pidfd.watch().clear(event, event.ready),
-            // The runtime that watched it has shut down.
-            Err(_) => *self = ExitNotice::sigchld()?,
-        }
-        Poll::Ready(Ok(()))
-    }
-}
-
-/// None before Linux 5.3, in a sandbox that forbids it, and at the limit on descriptors.
-#[cfg(target_os = "linux")]
-fn pidfd_open(pid: u32) -> Option<OwnedFd> {
-    // SAFETY: the call takes two integers.
-    let fd = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
-    // SAFETY: the descriptor is new, and nobody else has it.
-    (fd >= 0).then(|| unsafe { std::os::fd::FromRawFd::from_raw_fd(fd as std::os::fd::RawFd) })
-}
-
-#[cfg(not(target_os = "linux"))]
-fn pidfd_open(_: u32) -> Option<OwnedFd> {
-    None
 }

@@ -1,21 +1,13 @@
 //! The pipes to a child.
 
-use std::ffi::c_int;
 use std::io::{self, ErrorKind, IoSlice};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::pin::Pin;
 use std::process::Stdio;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
+use super::os::{self, Owned, Receiver, Sender};
+use crate::io::raw::impl_raw;
 use crate::io::{AsyncRead, AsyncWrite, ReadBuf};
-use crate::net::unix::pipe::{Receiver, Sender};
-
-fn nonblocking(fd: OwnedFd) -> io::Result<OwnedFd> {
-    let on: c_int = 1;
-    // SAFETY: this request reads one `int`.
-    let result = unsafe { libc::ioctl(fd.as_raw_fd(), libc::FIONBIO, &raw const on) };
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(fd) }
-}
 
 const SHUT_DOWN: &str = "child stdin has been shut down";
 
@@ -25,7 +17,7 @@ fn shut_down() -> io::Error {
 
 /// A child's standard input. Shutting it down or dropping it gives the child an end of file.
 ///
-/// After a shutdown, writes and conversions fail, and asking for the descriptor panics.
+/// After a shutdown, writes and conversions fail, and asking for the descriptor or handle panics.
 #[derive(Debug)]
 pub struct ChildStdin(Option<Sender>);
 
@@ -33,12 +25,11 @@ impl ChildStdin {
     /// Takes over the pipe to a child that `std` started.
     #[track_caller]
     pub fn from_std(inner: std::process::ChildStdin) -> io::Result<ChildStdin> {
-        Ok(ChildStdin(Some(Sender::from_owned_fd_unchecked(nonblocking(inner.into())?)?)))
+        Ok(ChildStdin(Some(os::sender(inner.into())?)))
     }
 
-    /// Gives up the descriptor, in blocking mode.
-    pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
-        self.0.ok_or_else(shut_down)?.into_blocking_fd()
+    fn release(self) -> io::Result<Owned> {
+        os::release_sender(self.0.ok_or_else(shut_down)?)
     }
 
     fn pipe(self: Pin<&mut Self>) -> io::Result<Pin<&mut Sender>> {
@@ -63,22 +54,18 @@ impl AsyncWrite for ChildStdin {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.pipe().map_or(Poll::Ready(Ok(())), |pipe| pipe.poll_flush(cx))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flushed = ready!(self.as_mut().poll_flush(cx));
         self.0 = None;
-        Poll::Ready(Ok(()))
+        Poll::Ready(flushed)
     }
 }
 
-impl AsFd for ChildStdin {
-    #[track_caller]
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_ref().expect(SHUT_DOWN).as_fd()
-    }
-}
+impl_raw!(handle: borrow ChildStdin, |this| this.0.as_ref().expect(SHUT_DOWN));
 
 macro_rules! outputs {
     ($($(#[$doc:meta])* $Type:ident)+) => {$(
@@ -90,12 +77,11 @@ macro_rules! outputs {
             /// Takes over the pipe from a child that `std` started.
             #[track_caller]
             pub fn from_std(inner: std::process::$Type) -> io::Result<$Type> {
-                Receiver::from_owned_fd_unchecked(nonblocking(inner.into())?).map($Type)
+                os::receiver(inner.into()).map($Type)
             }
 
-            /// Gives up the descriptor, in blocking mode.
-            pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
-                self.0.into_blocking_fd()
+            fn release(self) -> io::Result<Owned> {
+                os::release_receiver(self.0)
             }
         }
 
@@ -109,11 +95,7 @@ macro_rules! outputs {
             }
         }
 
-        impl AsFd for $Type {
-            fn as_fd(&self) -> BorrowedFd<'_> {
-                self.0.as_fd()
-            }
-        }
+        impl_raw!(handle: borrow $Type, |this| &this.0);
     )+};
 }
 
@@ -126,10 +108,17 @@ outputs! {
 
 macro_rules! conversions {
     ($($Type:ident),+) => {$(
-        impl AsRawFd for $Type {
-            #[track_caller]
-            fn as_raw_fd(&self) -> RawFd {
-                self.as_fd().as_raw_fd()
+        impl $Type {
+            /// Gives up the descriptor, in blocking mode.
+            #[cfg(unix)]
+            pub fn into_owned_fd(self) -> io::Result<Owned> {
+                self.release()
+            }
+
+            /// Gives up the handle.
+            #[cfg(windows)]
+            pub fn into_owned_handle(self) -> io::Result<Owned> {
+                self.release()
             }
         }
 
@@ -138,7 +127,7 @@ macro_rules! conversions {
             type Error = io::Error;
 
             fn try_from(pipe: $Type) -> io::Result<Stdio> {
-                pipe.into_owned_fd().map(Stdio::from)
+                pipe.release().map(Stdio::from)
             }
         }
     )+};

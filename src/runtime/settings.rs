@@ -1,9 +1,8 @@
 //! Settings from the environment. Spaces, letter case and stray commas do not matter, and an empty
 //! variable is an unset one.
 
-use std::ffi::OsStr;
+use std::borrow::Cow;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -49,7 +48,7 @@ pub(crate) fn debug() -> &'static DebugSettings {
     static SETTINGS: OnceLock<DebugSettings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
         let text = std::env::var_os("GMP_DEBUG").unwrap_or_default();
-        let (settings, rejected) = parse_debug(text.as_bytes());
+        let (settings, rejected) = parse_debug(text.as_encoded_bytes());
         if !rejected.is_empty() {
             crate::debug::report(format_args!(
                 "gmp: GMP_DEBUG: ignoring {rejected:?}. The valid entries are {VALID}"
@@ -63,7 +62,7 @@ pub(crate) fn debug() -> &'static DebugSettings {
 }
 
 /// Also returns the entries that it does not understand. It takes bytes since a path need not be UTF-8.
-fn parse_debug(text: &[u8]) -> (DebugSettings, Vec<&OsStr>) {
+fn parse_debug(text: &[u8]) -> (DebugSettings, Vec<Cow<'_, str>>) {
     let mut settings = DebugSettings::default();
     let mut apply = |entry: &[u8]| {
         let (key, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
@@ -86,7 +85,7 @@ fn parse_debug(text: &[u8]) -> (DebugSettings, Vec<&OsStr>) {
             b"stallstacks" => settings.stallstacks = switch()?,
             b"sigquit" => settings.sigquit = switch()?,
             b"deadlock" => settings.deadlock = switch()?,
-            b"trace" if !value.is_empty() => settings.trace = Some(OsStr::from_bytes(value).into()),
+            b"trace" if !value.is_empty() => settings.trace = Some(gmp_sys::file::path_from_bytes(value)),
             b"handoff" => settings.no_handoff = !switch()?,
             b"portable" => settings.portable = switch()?,
             b"jitter" => settings.jitter = switch()?,
@@ -95,8 +94,10 @@ fn parse_debug(text: &[u8]) -> (DebugSettings, Vec<&OsStr>) {
         Some(())
     };
     let entries = text.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
-    let rejected =
-        entries.filter(|entry| !entry.is_empty() && apply(entry).is_none()).map(OsStr::from_bytes).collect();
+    let rejected = entries
+        .filter(|entry| !entry.is_empty() && apply(entry).is_none())
+        .map(String::from_utf8_lossy)
+        .collect();
     (settings, rejected)
 }
 
@@ -148,7 +149,7 @@ mod tests {
                 (parse_debug(clean.as_bytes()).0, vec![]),
                 "seed {seed}"
             );
-            let is_quoted = |entry: &&OsStr| noise.windows(entry.len()).any(|part| part == entry.as_bytes());
+            let is_quoted = |entry: &Cow<'_, str>| String::from_utf8_lossy(&noise).contains(&**entry);
             assert!(parse_debug(&noise).1.iter().all(is_quoted), "seed {seed}");
         }
     }
@@ -157,7 +158,8 @@ mod tests {
     fn a_path_keeps_its_case_and_bytes_and_times_may_have_their_unit() {
         let (settings, rejected) =
             parse_debug(b"TRACE= /Tmp/a=\xff.json ,stalls=10 MS,schedtrace=0,trace=,stalls=-1");
-        assert_eq!(settings.trace.unwrap().as_os_str().as_bytes(), b"/Tmp/a=\xff.json");
+        let path: &[u8] = if cfg!(unix) { b"/Tmp/a=\xff.json" } else { "/Tmp/a=\u{fffd}.json".as_bytes() };
+        assert_eq!(settings.trace.unwrap().as_os_str().as_encoded_bytes(), path);
         assert_eq!((settings.stalls, settings.schedtrace), (Some(Duration::from_millis(10)), None));
         assert_eq!(rejected, ["trace=", "stalls=-1"]);
     }

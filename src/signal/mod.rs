@@ -1,13 +1,16 @@
 //! Waiting for signals.
 //!
-//! Listening for a signal replaces its default action **for the life of the process**: after one call of
-//! [`ctrl_c`], Ctrl-C no longer ends the program by itself. A handler that was installed earlier still runs.
+//! On Unix, listening for a signal replaces its default action **for the life of the process**: after one call
+//! of [`ctrl_c`], Ctrl-C no longer ends the program by itself. A handler that was installed earlier still runs.
+//! The first listener starts a thread, `gmp-signal`, that sleeps until a signal comes. On Windows the default
+//! action is back whenever nobody listens.
 //!
-//! The first listener starts a thread, `gmp-signal`, that sleeps until a signal comes. It serves every
-//! runtime in the process, so a listener works on after the runtime that made it has ended.
+//! A listener works on after the runtime that made it has ended.
 
-pub(crate) mod relay;
+#[cfg(unix)]
 pub mod unix;
+#[cfg(windows)]
+pub mod windows;
 
 use std::io;
 
@@ -21,8 +24,11 @@ use std::io;
 /// ```
 ///
 /// # Panics
-/// Outside a runtime with I/O enabled.
+/// On Unix, outside a runtime with I/O enabled.
 pub async fn ctrl_c() -> io::Result<()> {
+    #[cfg(unix)]
     unix::signal(unix::SignalKind::interrupt())?.recv().await;
+    #[cfg(windows)]
+    windows::ctrl_c()?.recv().await;
     Ok(())
 }

@@ -6,8 +6,8 @@ use std::io;
 use std::task::{Context, Poll};
 
 use gmp_executor::{WaitReason, poll_op};
+use gmp_sys::signal::{Listener, listen};
 
-use super::relay::Listener;
 use crate::runtime::context;
 
 /// Which signal to listen for.
@@ -80,7 +80,7 @@ impl From<SignalKind> for c_int {
 #[track_caller]
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     context::netpoller();
-    Listener::new(kind.0).map(Signal)
+    listen(kind.0).map(Signal)
 }
 
 /// The deliveries of one signal, from [`signal`].

@@ -43,7 +43,7 @@ impl<T> RefUnwindSafe for JoinHandle<T> {}
 
 impl<T> JoinHandle<T> {
     /// For a job that was just spawned: whether it is over already, on a runtime that is shutting down.
-    #[cfg(any(feature = "fs", feature = "io-std"))]
+    #[cfg(any(feature = "fs", feature = "io-std", all(windows, feature = "process")))]
     pub(crate) fn may_be_refused(&self) -> bool {
         self.is_finished() && gmp_executor::Sched::current().is_some_and(|sched| sched.is_closed())
     }

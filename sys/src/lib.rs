@@ -3,8 +3,12 @@
 //! `portable/` is the interface: it documents each item, in a form that says "I do not know" or does nothing.
 //! That is what an unknown system gets, and callers must be right with it. `unix/` and `windows/` each export
 //! the same modules, replacing those that they can do better.
+//!
+//! `socket` and `process` have no portable form, and are documented in `unix/`. What only one family has, such
+//! as `pipe`, is documented where it stands.
 
-#[allow(dead_code, reason = "each system uses only some of it")]
+mod listener;
+#[allow(dead_code, unused_imports, reason = "each system uses only some of it")]
 mod portable;
 #[cfg(unix)]
 mod unix;
@@ -17,3 +21,8 @@ pub use portable::*;
 pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
+
+/// No foreign code runs under this crate's locks, so poison means nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -8,6 +8,8 @@ use mio::{Interest, Registry, Token};
 /// Makes a source for the netpoller of anything that has a descriptor.
 pub(crate) struct Fd<T>(pub(crate) T);
 
+impl<T: AsRawFd> crate::io::evented::Source for Fd<T> {}
+
 impl<T: AsRawFd> Source for Fd<T> {
     fn register(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {
         SourceFd(&self.0.as_raw_fd()).register(registry, token, interest)

@@ -5,11 +5,11 @@ use socket2::{Domain, Socket, Type};
 
 use crate::net::addr::to_inet;
 use crate::net::socket::{ip_options, options, unwatched};
-use crate::net::{TcpListener, TcpStream, sys};
+use crate::net::{TcpListener, TcpStream, transfer};
 
 /// A TCP socket whose options can be set before it [connects](Self::connect) or [listens](Self::listen).
 ///
-/// It needs no runtime until then.
+/// It needs no runtime until then. One that is made from a raw descriptor or socket must be non-blocking.
 pub struct TcpSocket {
     socket: Socket,
 }
@@ -32,7 +32,7 @@ impl TcpSocket {
     }
 
     fn new(domain: Domain) -> io::Result<TcpSocket> {
-        Ok(TcpSocket { socket: sys::nonblocking_socket(domain, Type::STREAM)? })
+        Ok(TcpSocket { socket: gmp_sys::socket::nonblocking(domain, Type::STREAM)? })
     }
 
     /// Takes over a socket that was set up elsewhere. It must be non-blocking, and not yet connected.
@@ -52,14 +52,14 @@ impl TcpSocket {
 
     /// Connects to `addr`.
     pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
-        sys::start_connect(&self.socket, &addr.into())?;
+        transfer::start_connect(&self.socket, &addr.into())?;
         TcpStream::connected(mio::net::TcpStream::from_std(self.socket.into())).await
     }
 
     /// Starts to listen. Up to `backlog` connections wait to be accepted, within the system's limit.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
-        sys::listen(&self.socket, backlog)?;
+        transfer::listen(&self.socket, backlog)?;
         TcpListener::new(mio::net::TcpListener::from_std(self.socket.into()))
     }
 
@@ -93,8 +93,10 @@ impl TcpSocket {
         /// Sets [`reuseaddr`](Self::reuseaddr).
         fn set_reuseaddr(reuseaddr: bool) -> () = set_reuse_address;
         /// Whether several sockets may listen on the same port (`SO_REUSEPORT`).
+        #[cfg(unix)]
         fn reuseport() -> bool = reuse_port;
         /// Sets [`reuseport`](Self::reuseport).
+        #[cfg(unix)]
         fn set_reuseport(reuseport: bool) -> () = set_reuse_port;
         /// Takes the socket's pending error, if it has one (`SO_ERROR`).
         fn take_error() -> Option<io::Error> = take_error;

@@ -3,12 +3,12 @@ use std::io;
 use std::task::{Context, Poll};
 
 use self::shared::{OwnedReadHalf, ReadHalf};
-use crate::io::evented::Evented;
+use crate::io::evented::{Evented, Source};
 use crate::io::{Interest, ReadBuf};
 use crate::net::addr::{no_address, resolve};
 use crate::net::socket::{ip_options, options, watched};
 use crate::net::stream::{StreamSocket, stream_socket};
-use crate::net::sys::{self, Recv};
+use crate::net::transfer::{self, Recv};
 use crate::net::{TcpSocket, ToSocketAddrs};
 
 /// A TCP connection.
@@ -25,26 +25,25 @@ pub struct TcpStream {
     io: Evented<mio::net::TcpStream>,
 }
 
-#[cfg(any(target_os = "linux", target_os = "android"))]
-const INTEREST: Interest = Interest::BOTH.add(Interest::PRIORITY);
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-const INTEREST: Interest = Interest::BOTH;
+impl Source for mio::net::TcpStream {
+    #[inline]
+    fn attempt<R>(&self, f: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+        self.try_io(f)
+    }
+}
 
 impl StreamSocket for mio::net::TcpStream {
-    /// Only where the netpoller hears of urgent data.
-    const SHORT_MEANS_BLOCKED: bool = cfg!(any(target_os = "linux", target_os = "android"));
+    const SHORT_MEANS_BLOCKED: bool = gmp_sys::socket::REPORTS_URGENT_DATA;
 }
 
 /// A descriptor from elsewhere, or one accepted from it, may speak a protocol whose reads end with each message.
 fn check_protocol(io: &Evented<mio::net::TcpStream>) {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    if socket2::SockRef::from(io.get_ref()).protocol().ok() == Some(Some(socket2::Protocol::TCP)) {
-        return;
+    if !gmp_sys::socket::is_tcp(io.get_ref().into()) {
+        io.distrust_short_transfers();
     }
-    io.distrust_short_transfers();
 }
 
-watched!(TcpStream(mio::net::TcpStream), std::net::TcpStream, INTEREST, check_protocol);
+watched!(TcpStream(mio::net::TcpStream), std::net::TcpStream, Interest::WITH_URGENT, check_protocol);
 stream_socket!(TcpStream(mio::net::TcpStream), std::net::SocketAddr);
 
 impl TcpStream {
@@ -67,7 +66,7 @@ impl TcpStream {
 
     /// The polling form of [`peek`](Self::peek).
     pub fn poll_peek(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<usize>> {
-        self.io.poll_io(cx, Interest::READABLE, |io| sys::recv(io, buf, Recv::Peek))
+        self.io.poll_io(cx, Interest::READABLE, |io| transfer::recv(io, buf, Recv::Peek))
     }
 
     options! {

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use super::SocketAddr;
 use crate::io::Interest;
-use crate::io::evented::Evented;
+use crate::io::evented::{Evented, Source};
 use crate::net::datagram::datagram_socket;
 use crate::net::socket::watched;
 
@@ -13,6 +13,8 @@ use crate::net::socket::watched;
 pub struct UnixDatagram {
     io: Evented<mio::net::UnixDatagram>,
 }
+
+impl Source for mio::net::UnixDatagram {}
 
 watched!(UnixDatagram(mio::net::UnixDatagram), std::os::unix::net::UnixDatagram, Interest::BOTH);
 datagram_socket!(UnixDatagram(mio::net::UnixDatagram), SocketAddr, SocketAddr::from_sender);

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use super::SocketAddr;
 use crate::io::Interest;
-use crate::io::evented::Evented;
+use crate::io::evented::{Evented, Source};
 use crate::net::UnixStream;
 use crate::net::socket::{listener, watched};
 
@@ -11,6 +11,8 @@ use crate::net::socket::{listener, watched};
 pub struct UnixListener {
     io: Evented<mio::net::UnixListener>,
 }
+
+impl Source for mio::net::UnixListener {}
 
 watched!(UnixListener(mio::net::UnixListener), std::os::unix::net::UnixListener, Interest::READABLE);
 

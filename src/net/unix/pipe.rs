@@ -10,20 +10,22 @@
 //! # Ok(()) }
 //! ```
 
-use std::ffi::c_int;
 use std::fs::File;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use gmp_sys::file::{access_mode, set_nonblocking};
+
 use crate::io::evented::{Caller, Evented};
+use crate::io::raw::impl_raw;
 use crate::io::unix::Fd;
 use crate::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
-use crate::net::socket::{as_fd, readiness};
-use crate::net::sys;
+use crate::net::socket::readiness;
+use crate::net::transfer;
 
 /// A new anonymous pipe. To give one end to a child process, use its `into_blocking_fd`.
 #[track_caller]
@@ -93,12 +95,11 @@ macro_rules! conversions {
         #[track_caller]
         pub fn from_file(file: File) -> io::Result<Self> {
             require_pipe(&file)?;
-            let flags = status_flags(&file)?;
-            if ![libc::$mode, libc::O_RDWR].contains(&(flags & libc::O_ACCMODE)) {
+            if ![libc::$mode, libc::O_RDWR].contains(&access_mode(&file)?) {
                 let message = concat!("not in ", stringify!($mode), " or O_RDWR access mode");
                 return Err(io::Error::new(ErrorKind::InvalidInput, message));
             }
-            set_status_flags(&file, flags | libc::O_NONBLOCK)?;
+            set_nonblocking(&file, true)?;
             Self::from_file_unchecked(file)
         }
 
@@ -117,7 +118,7 @@ macro_rules! conversions {
         /// Gives up the descriptor in blocking mode, which is what other programs expect.
         pub fn into_blocking_fd(self) -> io::Result<OwnedFd> {
             let fd = self.into_nonblocking_fd()?;
-            set_status_flags(&fd, status_flags(&fd)? & !libc::O_NONBLOCK)?;
+            set_nonblocking(&fd, false)?;
             Ok(fd)
         }
     };
@@ -210,7 +211,7 @@ impl AsyncWrite for Sender {
     }
 }
 
-as_fd!(Sender, |this| &this.io.as_ref().expect(SHUT_DOWN).get_ref().0);
+impl_raw!(handle: borrow Sender, |this| &this.io.as_ref().expect(SHUT_DOWN).get_ref().0);
 
 /// The reading end of a pipe. It reads the end of the input whenever no writer has the pipe open.
 #[derive(Debug)]
@@ -246,7 +247,7 @@ impl Receiver {
     /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless `buf` is
     /// empty.
     pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.io.try_io(Interest::READABLE, |Fd(file)| sys::read(file, buf))
+        self.io.try_io(Interest::READABLE, |Fd(file)| transfer::read(file, buf))
     }
 
     /// Like [`try_read`](Self::try_read), filling `bufs` in order.
@@ -257,7 +258,7 @@ impl Receiver {
     /// Like [`try_read`](Self::try_read), appending to `buf`.
     #[cfg(feature = "io-util")]
     pub fn try_read_buf<B: bytes::BufMut>(&self, buf: &mut B) -> io::Result<usize> {
-        self.io.try_io(Interest::READABLE, |Fd(file)| sys::read(file, &mut sys::Append(buf)))
+        self.io.try_io(Interest::READABLE, |Fd(file)| transfer::read(file, &mut transfer::Append(buf)))
     }
 
     /// Calls `f`, a read of your own, if the pipe may have data. Its `WouldBlock` clears the readiness.
@@ -269,11 +270,11 @@ impl Receiver {
 impl AsyncRead for Receiver {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         // A short read proves nothing: a pipe in packet mode gives one packet at a time.
-        self.io.poll_io(cx, Interest::READABLE, |Fd(file)| sys::read(file, buf)).map_ok(drop)
+        self.io.poll_io(cx, Interest::READABLE, |Fd(file)| transfer::read(file, buf)).map_ok(drop)
     }
 }
 
-as_fd!(Receiver, |this| &this.io.get_ref().0);
+impl_raw!(handle: borrow Receiver, |this| &this.io.get_ref().0);
 
 const SHUT_DOWN: &str = "pipe sender has been shut down";
 
@@ -284,14 +285,4 @@ fn shut_down() -> io::Error {
 fn require_pipe(file: &File) -> io::Result<()> {
     let is_pipe = file.metadata()?.file_type().is_fifo();
     if is_pipe { Ok(()) } else { Err(io::Error::new(ErrorKind::InvalidInput, "not a pipe")) }
-}
-
-fn status_flags(fd: &impl AsRawFd) -> io::Result<c_int> {
-    // SAFETY: this command takes no argument.
-    sys::check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_GETFL) })
-}
-
-fn set_status_flags(fd: &impl AsRawFd, flags: c_int) -> io::Result<()> {
-    // SAFETY: this command takes an integer.
-    sys::check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, flags) }).map(drop)
 }

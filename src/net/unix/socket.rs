@@ -6,11 +6,11 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::mode_t;
 use crate::net::socket::unwatched;
-use crate::net::{UnixDatagram, UnixListener, UnixStream, sys};
+use crate::net::{UnixDatagram, UnixListener, UnixStream, transfer};
 
 /// A Unix socket that can be set up before it becomes a stream, a listener or a datagram socket.
 ///
-/// It needs no runtime until then.
+/// It needs no runtime until then. One that is made from a raw descriptor must be non-blocking.
 #[derive(Debug)]
 pub struct UnixSocket {
     socket: Socket,
@@ -21,12 +21,12 @@ unwatched!(UnixSocket);
 impl UnixSocket {
     /// A socket that can [`connect`](Self::connect) or [`listen`](Self::listen).
     pub fn new_stream() -> io::Result<UnixSocket> {
-        Ok(UnixSocket { socket: sys::nonblocking_socket(Domain::UNIX, Type::STREAM)? })
+        Ok(UnixSocket { socket: gmp_sys::socket::nonblocking(Domain::UNIX, Type::STREAM)? })
     }
 
     /// A socket that can become a [`datagram`](Self::datagram) socket.
     pub fn new_datagram() -> io::Result<UnixSocket> {
-        Ok(UnixSocket { socket: sys::nonblocking_socket(Domain::UNIX, Type::DGRAM)? })
+        Ok(UnixSocket { socket: gmp_sys::socket::nonblocking(Domain::UNIX, Type::DGRAM)? })
     }
 
     /// Gives the socket the address `path`, which must not exist yet.
@@ -38,27 +38,24 @@ impl UnixSocket {
     /// that file exists already.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn set_permissions(&self, perm: Permissions) -> io::Result<()> {
-        use std::os::fd::AsRawFd;
-
         if self.socket.local_addr()?.as_pathname().is_some() {
             return Err(io::Error::other("set_permissions cannot be called on a bound socket"));
         }
-        // SAFETY: the call takes no pointers.
-        sys::check(unsafe { libc::fchmod(self.as_raw_fd(), perm.mode) }).map(drop)
+        gmp_sys::file::set_mode(self, perm.mode)
     }
 
     /// Starts to listen. Up to `backlog` connections wait to be accepted, within the system's limit.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<UnixListener> {
         self.refuse(Type::DGRAM, "listen cannot be called on a datagram socket")?;
-        sys::listen(&self.socket, backlog)?;
+        transfer::listen(&self.socket, backlog)?;
         UnixListener::new(OwnedFd::from(self.socket).into())
     }
 
     /// Connects to the listener at `path`.
     pub async fn connect(self, path: impl AsRef<Path>) -> io::Result<UnixStream> {
         self.refuse(Type::DGRAM, "connect cannot be called on a datagram socket")?;
-        sys::start_connect(&self.socket, &SockAddr::unix(path)?)?;
+        transfer::start_connect(&self.socket, &SockAddr::unix(path)?)?;
         UnixStream::connected(OwnedFd::from(self.socket).into()).await
     }
 

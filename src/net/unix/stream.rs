@@ -3,7 +3,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use super::{SocketAddr, UCred};
-use crate::io::evented::Evented;
+use crate::io::evented::{Evented, Source};
 use crate::io::{Interest, Ready};
 use crate::net::socket::watched;
 use crate::net::stream::{StreamSocket, stream_socket};
@@ -17,6 +17,8 @@ impl StreamSocket for mio::net::UnixStream {
     /// A read also stops at a passed descriptor or a change of credentials, and no event tells of those.
     const SHORT_MEANS_BLOCKED: bool = false;
 }
+
+impl Source for mio::net::UnixStream {}
 
 watched!(UnixStream(mio::net::UnixStream), std::os::unix::net::UnixStream, Interest::BOTH);
 stream_socket!(UnixStream(mio::net::UnixStream), crate::net::unix::SocketAddr);

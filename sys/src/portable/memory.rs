@@ -1,4 +1,4 @@
-//! Giving memory back to the system.
+//! Giving memory back to the system, and searching it.
 
 use std::ptr::NonNull;
 
@@ -15,3 +15,9 @@ pub fn faulted_in() -> usize {
 
 /// Makes the system's allocator give up its free pages.
 pub fn trim_allocator() {}
+
+/// Where `byte` first is.
+#[inline]
+pub fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
+    bytes.iter().position(|&other| other == byte)
+}

@@ -1,4 +1,4 @@
-//! `madvise`, and glibc's `malloc_trim`.
+//! `madvise`, `memchr`, and glibc's `malloc_trim`.
 
 use std::ptr::NonNull;
 
@@ -28,4 +28,14 @@ pub fn trim_allocator() {
     unsafe {
         libc::malloc_trim(0);
     }
+}
+
+#[inline]
+pub fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
+    if bytes.is_empty() {
+        return None;
+    }
+    // SAFETY: the call reads only within the slice.
+    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), byte.into(), bytes.len()) };
+    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }

@@ -1,10 +1,20 @@
 //! The forms for Windows 10 and later.
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "`portable/` documents the interface")]
 
+#[cfg(feature = "net")]
+pub mod pipe;
+pub mod probe;
+pub mod process;
+pub mod signal;
+#[cfg(feature = "net")]
+pub mod socket;
+pub mod thread;
 pub mod timer;
+pub mod usage;
 mod wait;
 
-pub use crate::portable::{fence, limits, memory, probe, thread, usage};
+// `FlushProcessWriteBuffers` would be a heavy fence, but Wine 8 returns from it without doing anything.
+pub use crate::portable::{fence, file, inspect, limits, memory};
 
 use std::io;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::ptr::null;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use windows_sys::Win32::System::Threading::{
@@ -12,6 +12,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::wait::Wait;
+use crate::lock;
 
 pub struct Timer {
     _calls: Option<Wait>,
@@ -61,7 +62,7 @@ impl Timer {
 
     pub fn set(&self, nanos: Option<u64>) {
         let delay = nanos.map(Duration::from_nanos);
-        let mut due = self.setting.due.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut due = lock(&self.setting.due);
         *due = delay.and_then(|delay| Instant::now().checked_add(delay));
         self.setting.arm(delay);
     }
@@ -94,7 +95,7 @@ impl Setting {
     /// Called when the timer has been signalled. Its clock is not `Instant`'s, so that may be early, and then
     /// it is set for the rest.
     fn has_expired(&self) -> bool {
-        let due = self.due.lock().unwrap_or_else(PoisonError::into_inner);
+        let due = lock(&self.due);
         let rest = due.map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()));
         if !rest.is_zero() {
             self.arm(Some(rest));

@@ -1,9 +1,9 @@
 //! What Linux says of a thread that sleeps in the kernel: proc_pid_syscall(5).
 
-use gmp_executor::inspect::Probe;
+use super::probe::Probe;
 
 #[derive(PartialEq)]
-pub(crate) struct Call {
+pub struct Call {
     number: libc::c_long,
     /// They tell apart two calls that are made equally deep in the stack.
     arguments: Vec<usize>,
@@ -13,7 +13,7 @@ pub(crate) struct Call {
 
 impl Call {
     /// None if the thread is running.
-    pub(crate) fn of(thread: Probe) -> Option<Call> {
+    pub fn of(thread: Probe) -> Option<Call> {
         let line = std::fs::read_to_string(format!("/proc/self/task/{}/syscall", thread.tid)).ok()?;
         let mut fields = line.split_whitespace();
         let number = fields.next()?.parse().ok()?;
@@ -22,7 +22,7 @@ impl Call {
         Some(Call { number, pc: words.pop()?, sp: words.pop()?, arguments: words })
     }
 
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         macro_rules! known {
             ($($name:ident)*) => { [$((libc::$name, stringify!($name))),*].into_iter() };
         }

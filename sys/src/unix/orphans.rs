@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
-use crate::signal::relay::{Listener, lock};
+use super::process::listen_for_children;
+use crate::listener::Listener;
+use crate::lock;
 
 struct Orphans {
     pids: Vec<libc::pid_t>,
@@ -13,7 +15,7 @@ struct Orphans {
 static ORPHANS: Mutex<Orphans> = Mutex::new(Orphans { pids: Vec::new(), sigchld: None });
 
 /// Takes over a child that has not been reaped.
-pub(super) fn adopt(pid: u32) {
+pub fn adopt(pid: u32) {
     let (mut orphans, pid) = (lock(&ORPHANS), pid as libc::pid_t);
     if orphans.sigchld.is_none() {
         orphans.pids.push(pid);
@@ -27,7 +29,7 @@ impl Orphans {
     /// Listens first and asks second, so that no end falls between the two.
     fn sweep(&mut self) {
         // If this fails, for lack of a thread or a descriptor, the next orphan tries again.
-        self.sigchld = self.sigchld.take().or_else(|| Listener::new(libc::SIGCHLD).ok());
+        self.sigchld = self.sigchld.take().or_else(|| listen_for_children().ok());
         if let Some(sigchld) = &mut self.sigchld {
             let waker = Waker::from(Arc::new(Sweep));
             while sigchld.poll(&waker).is_ready() {}

@@ -1,11 +1,11 @@
-//! System calls that std does not offer in the form needed, above all reads into uninitialised memory.
+//! Calls on sockets that std does not offer in the form needed, above all reads into uninitialised memory.
 
 use std::ffi::c_int;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd};
 
-use socket2::{Domain, SockAddr, SockRef, Socket, Type};
+use gmp_sys::socket::{AsSocket, NO_SIGNAL, PEEK, is_in_progress};
+use socket2::{SockAddr, SockRef, Socket};
 
 use crate::io::ReadBuf;
 
@@ -68,10 +68,10 @@ impl<B: bytes::BufMut> Dest for Append<'_, B> {
 #[derive(Clone, Copy)]
 pub(super) enum Recv {
     Take = 0,
-    Peek = libc::MSG_PEEK as isize,
+    Peek = PEEK as isize,
 }
 
-pub(super) fn recv(socket: &impl AsFd, dest: &mut (impl Dest + ?Sized), mode: Recv) -> io::Result<usize> {
+pub(super) fn recv(socket: &impl AsSocket, dest: &mut (impl Dest + ?Sized), mode: Recv) -> io::Result<usize> {
     // SAFETY: without MSG_TRUNC, the kernel initialises as many bytes as it reports.
     unsafe {
         let n = SockRef::from(socket).recv_with_flags(dest.spare(), mode as c_int)?;
@@ -81,7 +81,7 @@ pub(super) fn recv(socket: &impl AsFd, dest: &mut (impl Dest + ?Sized), mode: Re
 }
 
 pub(super) fn recv_from(
-    socket: &impl AsFd,
+    socket: &impl AsSocket,
     dest: &mut (impl Dest + ?Sized),
     mode: Recv,
 ) -> io::Result<(usize, SockAddr)> {
@@ -93,29 +93,26 @@ pub(super) fn recv_from(
     }
 }
 
-pub(super) fn read(fd: &impl AsFd, dest: &mut (impl Dest + ?Sized)) -> io::Result<usize> {
-    // SAFETY: the kernel writes within `spare`, and initialises as many bytes as it reports.
+#[cfg(unix)]
+pub(super) fn read(fd: &std::fs::File, dest: &mut (impl Dest + ?Sized)) -> io::Result<usize> {
+    // SAFETY: the kernel initialises as many bytes as it reports.
     unsafe {
-        let spare = dest.spare();
-        // macOS refuses a longer read.
-        let len = spare.len().min(c_int::MAX as usize);
-        let n = libc::read(fd.as_fd().as_raw_fd(), spare.as_mut_ptr().cast(), len);
-        let n = usize::try_from(n).map_err(|_| io::Error::last_os_error())?;
+        let n = gmp_sys::file::read(fd, dest.spare())?;
         dest.filled(n);
         Ok(n)
     }
 }
 
 /// Writes to a stream socket. A peer that has gone is an error, never a SIGPIPE.
-pub(super) fn send(socket: &impl AsFd, buf: &[u8]) -> io::Result<usize> {
-    SockRef::from(socket).send_with_flags(buf, libc::MSG_NOSIGNAL)
+pub(super) fn send(socket: &impl AsSocket, buf: &[u8]) -> io::Result<usize> {
+    SockRef::from(socket).send_with_flags(buf, NO_SIGNAL)
 }
 
-pub(super) fn send_vectored(socket: &impl AsFd, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+pub(super) fn send_vectored(socket: &impl AsSocket, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
     match sendable(bufs) {
         [] => Ok(0),
         [buf] => send(socket, buf),
-        bufs => SockRef::from(socket).send_vectored_with_flags(bufs, libc::MSG_NOSIGNAL),
+        bufs => SockRef::from(socket).send_vectored_with_flags(bufs, NO_SIGNAL),
     }
 }
 
@@ -124,19 +121,10 @@ pub(super) fn sendable<'a, 'b>(bufs: &'a [IoSlice<'b>]) -> &'a [IoSlice<'b>] {
     &bufs[..bufs.len().min(IOV_MAX)]
 }
 
-pub(super) fn nonblocking_socket(domain: Domain, kind: Type) -> io::Result<Socket> {
-    #[cfg(not(target_vendor = "apple"))]
-    let kind = kind.nonblocking();
-    let socket = Socket::new(domain, kind, None)?;
-    #[cfg(target_vendor = "apple")]
-    socket.set_nonblocking(true)?;
-    Ok(socket)
-}
-
 /// Starts to connect. The socket turns writable when that has succeeded or failed.
 pub(super) fn start_connect(socket: &Socket, addr: &SockAddr) -> io::Result<()> {
     match socket.connect(addr) {
-        Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => Ok(()),
+        Err(error) if is_in_progress(&error) => Ok(()),
         result => result,
     }
 }
@@ -144,9 +132,4 @@ pub(super) fn start_connect(socket: &Socket, addr: &SockAddr) -> io::Result<()> 
 /// Listens. The kernel lowers a `backlog` that is above its limit.
 pub(super) fn listen(socket: &Socket, backlog: u32) -> io::Result<()> {
     socket.listen(backlog.try_into().unwrap_or(c_int::MAX))
-}
-
-/// The result of a call that returns -1 and sets errno.
-pub(super) fn check(result: c_int) -> io::Result<c_int> {
-    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

@@ -4,9 +4,9 @@
 //! none: the kernel shows its stack pointer, and its stack stands still. A running thread is sampled by a
 //! timer on its own CPU clock, whose signal Linux (since 5.10) raises only on the way back to user code.
 
-use super::proc::Call;
+use super::call::Call;
+use super::probe::Probe;
 use super::unwind::return_addresses;
-use gmp_executor::inspect::Probe;
 use libc::{c_int, c_void};
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
@@ -26,7 +26,7 @@ pub(super) struct Sample {
 }
 
 /// The thread's return addresses, innermost first. Empty unless it stays in `call`.
-pub(crate) fn stack_of_sleeper(thread: Probe, call: &Call) -> Vec<usize> {
+pub fn stack_of_sleeper(thread: Probe, call: &Call) -> Vec<usize> {
     let mut sample = Sample { pc: call.pc, sp: call.sp, ..Sample::blank() };
     sample.copy_stack();
     if Call::of(thread).as_ref() == Some(call) { return_addresses(&sample) } else { Vec::new() }
@@ -66,7 +66,7 @@ struct Form {
 static SLOTS: [AtomicPtr<Form>; 256] = [const { AtomicPtr::new(ptr::null_mut()) }; 256];
 
 /// Asks a running thread for its stack. It answers at the first tick of the kernel that finds it on a CPU.
-pub(crate) struct StackRequest {
+pub struct StackRequest {
     form: NonNull<Form>,
     slot: usize,
     timer: Option<CpuTimer>,
@@ -77,7 +77,7 @@ unsafe impl Send for StackRequest {}
 
 impl StackRequest {
     /// None if no signal, slot or timer is free.
-    pub(crate) fn send(thread: Probe) -> Option<StackRequest> {
+    pub fn send(thread: Probe) -> Option<StackRequest> {
         let signal = signal()?;
         let form = Form { tid: thread.tid, sample: Sample::blank().into(), answered: false.into() };
         let form = NonNull::from(Box::leak(Box::new(form)));
@@ -99,13 +99,13 @@ impl StackRequest {
         unsafe { self.form.as_ref() }
     }
 
-    pub(crate) fn is_answered(&self) -> bool {
+    pub fn is_answered(&self) -> bool {
         // Acquire: pairs with the store in `answer`.
         self.form().answered.load(Acquire)
     }
 
     /// The thread's return addresses, innermost first. Empty if it has not answered.
-    pub(crate) fn answer(self) -> Vec<usize> {
+    pub fn answer(self) -> Vec<usize> {
         // SAFETY: the handler is done with a form that is answered.
         let sample = self.is_answered().then(|| unsafe { &*self.form().sample.get() });
         sample.filter(|sample| sample.fp.is_some()).map(return_addresses).unwrap_or_default()

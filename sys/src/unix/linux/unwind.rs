@@ -1,4 +1,7 @@
 //! Walks a copy of a stack by the program's unwind tables. Being a copy, a wrong guess cannot crash.
+//!
+//! `framehop` would not shorten this: it must be told of each loaded object and its sections, and it needs the
+//! frame pointer, which the kernel does not show for a sleeper.
 
 use super::sample::Sample;
 use gimli::{BaseAddresses, CfaRule, EhFrame, EhFrameOffset, NativeEndian, RegisterRule};
