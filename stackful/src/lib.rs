@@ -61,6 +61,7 @@ mod backtrace;
 mod context;
 #[cfg(switches)]
 mod fork;
+mod locator;
 #[cfg(switches)]
 mod memory;
 #[cfg(switches)]
@@ -80,6 +81,7 @@ mod tls;
 
 #[cfg(not(switches))]
 pub use absent::*;
+pub use locator::Locator;
 pub use portable::force_portable;
 pub use spec::{Label, StackSpec};
 #[cfg(switches)]

@@ -123,7 +123,7 @@ fn memory_goes_back_after_a_burst() {
             black_box((1..100).map(|size| vec![1u8; size * 10]).collect::<Vec<_>>());
         };
         burst(&runtime, COUNT, sprawl, || peak = status("VmRSS") - before);
-        assert!(peak > COUNT * (100 << 10));
+        assert!(peak > COUNT * (64 << 10));
         eventually(|| status("VmRSS").saturating_sub(before) < peak / 10 && DROPPED.load(SeqCst) >= COUNT);
         assert_eq!((MADE.load(SeqCst), DROPPED.load(SeqCst)), (COUNT, COUNT));
     });

@@ -11,10 +11,6 @@ use std::future::pending;
 use std::panic::catch_unwind;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
-
-/// A task that the machine holds up for this long after shutdown has begun is promised no timers or sockets.
-const GRACE: Duration = ms(1000);
 
 /// Whether it is parked, on a timer, on a socket, yielding, queued or not yet started.
 #[test]
@@ -162,9 +158,8 @@ fn a_task_that_is_running_at_shutdown_can_still_use_timers_and_sockets() {
         });
         drop(entered);
         step.sleep_until(1);
-        let start = Instant::now();
         runtime.shutdown_background();
-        assert!(late.wait().unwrap_err().is_cancelled() || start.elapsed() >= GRACE);
+        assert!(late.wait().unwrap_err().is_cancelled());
     }
 }
 
@@ -340,9 +335,8 @@ fn a_destructor_that_waits_leaves_timers_working_for_a_task_that_is_running() {
         step.add();
         drop(catch_unwind(|| time::sleep(HOUR).wait()));
     });
-    let start = Instant::now();
     drop(runtime);
-    assert!(running.wait().unwrap_err().is_cancelled() || start.elapsed() >= GRACE);
+    assert!(running.wait().unwrap_err().is_cancelled());
 }
 
 /// Shutdown does not wait for an M without a P, so it may come just as one takes a goroutine from its lane.

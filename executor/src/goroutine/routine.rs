@@ -1,6 +1,6 @@
 //! What a goroutine's G has beyond a future's: a stack, and where it was left.
 
-use crate::task::{Extra, GRef, Header, Home, Kind, Runnable, expect_sharing};
+use crate::task::{Extra, GRef, Header, Home, Kind, Runnable};
 use gmp_stackful::{Context, Label, Stack, StackSpec, can_switch, thread_local_blocks};
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
@@ -41,7 +41,6 @@ impl GoOptions {
     /// # Safety
     /// That of `gmp::GoBuilder::share_thread_locals`.
     pub unsafe fn share_thread_locals(&mut self) {
-        expect_sharing();
         self.share_thread_locals = true;
     }
 

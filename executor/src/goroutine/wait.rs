@@ -112,9 +112,9 @@ fn tell_closed_runtime(locals: &Locals) {
 
 /// Waits for `future` inside `runtime`, without running that runtime's tasks.
 pub(crate) fn wait_inside<F: Future + ?Sized>(runtime: Arc<dyn Runtime>, future: Pin<&mut F>) -> F::Output {
-    let (locals, _entered) = (Locals::get(), context::enter(runtime));
+    let (slab, locals, _entered) = (runtime.core().slab().id(), Locals::get(), context::enter(runtime));
     let _mode = (!can_park(locals)).then(|| locals.set_mode(Mode::Async, true));
-    wait(future)
+    Running::with_cache(slab, || wait(future))
 }
 
 /// Lets other Gs run, or other threads if the caller is not a goroutine.

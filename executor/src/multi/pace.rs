@@ -10,7 +10,7 @@ use gmp_reactor::nanotime;
 use std::io;
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::*, fence};
 use std::thread::{self, ThreadId};
 
 pub(super) const FASTEST_TICK: u64 = 20 * MICROSECOND;
@@ -67,6 +67,8 @@ pub(super) struct Pace {
     alarm: Alarm<State>,
     /// A copy of `Requests::starved`, which saves the lock while work keeps arriving at the cap.
     starved: AtomicBool,
+    /// False only if `idle_since` is None, which saves an M the lock while any other is busy.
+    may_be_idle: AtomicBool,
 }
 
 fn make_appointment(alarm: &mut Setting<'_, State>, time: u64) {
@@ -78,7 +80,7 @@ fn make_appointment(alarm: &mut Setting<'_, State>, time: u64) {
 impl Pace {
     pub(super) fn new(portable: bool) -> io::Result<Pace> {
         let state = State { idle_since: Some(0), ..State::default() };
-        Ok(Pace { alarm: Alarm::new(state, portable)?, starved: false.into() })
+        Ok(Pace { alarm: Alarm::new(state, portable)?, starved: false.into(), may_be_idle: true.into() })
     }
 
     pub(super) fn sysmon_started(&self, thread: ThreadId) {
@@ -91,7 +93,12 @@ impl Pace {
 
     /// An M has started on a P.
     pub(super) fn p_started(&self, now: u64) {
+        fence(SeqCst); // Partner: the fence in `confirm_idle`. The P has been counted as busy.
+        if !self.may_be_idle.load(Relaxed) {
+            return;
+        }
         let mut alarm = self.alarm.lock();
+        self.may_be_idle.store(false, Relaxed);
         let state = alarm.state();
         if let Some(since) = state.idle_since.take() {
             state.quiet = now.saturating_sub(since) >= QUIET_SPELL;
@@ -101,11 +108,19 @@ impl Pace {
         }
     }
 
-    /// The last P has gone idle, so the next round is called off. `still_idle` is asked under the lock that
-    /// `p_started` takes.
-    pub(super) fn ps_stopped(&self, next_timer: u64, trim_due: u64, still_idle: impl FnOnce() -> bool) {
+    /// Under the lock: whether every P is idle. If so, the next `p_started` will take the lock too.
+    fn confirm_idle(&self, all_idle: impl Fn() -> bool) -> bool {
+        all_idle() && {
+            self.may_be_idle.store(true, Relaxed);
+            fence(SeqCst); // Partner: the fence in `p_started`. Either it sees the flag, or we see its P.
+            all_idle()
+        }
+    }
+
+    /// The last P has gone idle, so the next round is called off.
+    pub(super) fn ps_stopped(&self, next_timer: u64, trim_due: u64, all_idle: impl Fn() -> bool) {
         let mut alarm = self.alarm.lock();
-        if !still_idle() {
+        if !self.confirm_idle(all_idle) {
             return;
         }
         let state = alarm.state();
@@ -172,13 +187,19 @@ impl Pace {
         requests
     }
 
-    /// For sysmon, after a round. `plan` is asked under the lock that `p_started` takes.
-    pub(super) fn end_round(&self, handed_off: bool, appointment: Option<u64>, plan: impl FnOnce() -> Plan) {
+    /// For sysmon, after a round. `plan` is told whether every P is idle.
+    pub(super) fn end_round(
+        &self,
+        handed_off: bool,
+        appointment: Option<u64>,
+        all_idle: impl Fn() -> bool,
+        plan: impl FnOnce(bool) -> Plan,
+    ) {
         let mut alarm = self.alarm.lock();
         if handed_off {
             alarm.state().patience = 0;
         }
-        let next = match plan() {
+        let next = match plan(self.confirm_idle(all_idle)) {
             Plan::Round(due) => due,
             Plan::Sleep { until, in_vain } => {
                 let state = alarm.state();

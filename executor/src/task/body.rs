@@ -93,7 +93,8 @@ impl<X: Extra, F: Future> Body<X, F> {
         body: F,
     ) -> (Runnable, Join<F::Output>) {
         let tasks = i64::from(kind != Kind::Job);
-        let slot = match Running::get().cache_of(slab.address()) {
+        // SAFETY: it is borrowed.
+        let slot = match unsafe { Running::get().cache_of(slab.address()) } {
             Some(cache) => {
                 cache.count_tasks(tasks);
                 cache.get(Self::CLASS)

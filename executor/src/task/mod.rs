@@ -20,7 +20,7 @@ pub(crate) use body::{Body, Call, Extra};
 pub(crate) use counter::Counter;
 pub(crate) use habit::Habit;
 pub use join::Join;
-pub(crate) use per_thread::{any_shares, expect_sharing, per_thread};
+pub(crate) use per_thread::per_thread;
 pub(crate) use queue::SharedQueue;
 pub use running::current_id;
 pub(crate) use running::{Inlet, RunQueue, Running};
@@ -312,9 +312,10 @@ impl Runnable {
         if header.kind == Kind::Job {
             return;
         }
-        match running.cache_of(header.slab) {
+        // SAFETY: a slab outlives its Gs.
+        match unsafe { running.cache_of(header.slab) } {
             Some(cache) => cache.count_tasks(-1),
-            // SAFETY: a slab outlives its Gs.
+            // SAFETY: likewise.
             None => unsafe { header.slab.as_ref() }.count_tasks(-1),
         }
     }
@@ -395,7 +396,8 @@ unsafe fn free(g: NonNull<Header>) {
         // SAFETY: as above, and `create` writes it anew.
         contain(|| unsafe { (&raw mut (*g.as_ptr()).watch).drop_in_place() });
     }
-    match Running::get().cache_of(slab) {
+    // SAFETY: the slab keeps itself while it has lent a slot.
+    match unsafe { Running::get().cache_of(slab) } {
         // SAFETY: the slot is vacant now, and came from this slab in this class.
         Some(cache) => unsafe { cache.put(g, vtable.class) },
         // SAFETY: as above.

@@ -1,6 +1,6 @@
 //! The G that this thread is running, and where the Gs that it makes or wakes can go without a lock.
 
-use super::slab::{Cache, Slab};
+use super::slab::{Cache, LateCache, Slab};
 use super::{Header, Runnable, per_thread};
 use std::cell::Cell;
 use std::num::NonZeroU64;
@@ -22,6 +22,8 @@ pub(crate) struct Running {
     /// Those of the current M.
     cache: Cell<Option<NonNull<Cache>>>,
     queue: Cell<Option<NonNull<dyn RunQueue>>>,
+    /// That of the `block_on` that a thread which is no M is in.
+    late_cache: Cell<Option<NonNull<LateCache>>>,
     /// Whether `g` has woken itself.
     pub(super) yielded: Cell<bool>,
 }
@@ -35,6 +37,7 @@ impl Running {
             goroutine: Cell::new(None),
             cache: Cell::new(None),
             queue: Cell::new(None),
+            late_cache: Cell::new(None),
             yielded: Cell::new(false),
         }
     }
@@ -52,9 +55,35 @@ impl Running {
         self.cache.get().zip(self.queue.get())
     }
 
-    /// The current M's cache, if it is one of `slab`.
+    /// Runs `f` with a cache at hand for the slab of that id, unless this is an M. Only an M's code can change threads.
+    pub(crate) fn with_cache<R>(slab: NonZeroU64, f: impl FnOnce() -> R) -> R {
+        struct Outer<'a>(&'a Running, Option<NonNull<LateCache>>);
+        impl Drop for Outer<'_> {
+            fn drop(&mut self) {
+                self.0.late_cache.set(self.1);
+            }
+        }
+        let (running, cache) = (Running::get(), LateCache::new(slab));
+        let _outer = running
+            .cache
+            .get()
+            .is_none()
+            .then(|| Outer(running, running.late_cache.replace(Some((&cache).into()))));
+        f()
+    }
+
+    /// This thread's cache of `slab`, if it has one.
+    ///
+    /// # Safety
+    /// `slab` is from `Slab::address`, and is alive.
     #[inline]
-    pub(super) fn cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
+    pub(super) unsafe fn cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
+        // SAFETY: the caller's, and `with_cache` takes its cache out again before that goes.
+        self.ms_cache_of(slab).or_else(|| unsafe { self.late_cache.get()?.as_ref().of(slab) })
+    }
+
+    #[inline]
+    fn ms_cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
         // SAFETY: the contract of `set_m`.
         self.cache.get().map(|cache| unsafe { cache.as_ref() }).filter(|cache| cache.serves(slab))
     }
@@ -63,7 +92,7 @@ impl Running {
     #[inline]
     pub(super) fn queue_of(&self, slab: NonNull<Slab>) -> Option<&dyn RunQueue> {
         // SAFETY: the contract of `set_m`.
-        self.cache_of(slab).and(self.queue.get()).map(|queue| unsafe { queue.as_ref() })
+        self.ms_cache_of(slab).and(self.queue.get()).map(|queue| unsafe { queue.as_ref() })
     }
 
     /// The running G is to go to the back of the queue when it next stops, instead of waiting.

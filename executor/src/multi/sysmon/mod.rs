@@ -55,8 +55,9 @@ pub(super) fn main(sched: &Multi) {
         let until = if trims { threads.trim_due() } else { u64::MAX };
 
         found_any |= taken.any;
-        sched.pace().end_round(taken.any, lanes.iter().map(LaneWatch::due).min(), || {
-            if idle.busy_ps() == 0 {
+        let (appointment, all_idle) = (lanes.iter().map(LaneWatch::due).min(), || idle.busy_ps() == 0);
+        sched.pace().end_round(taken.any, appointment, all_idle, |all_idle| {
+            if all_idle {
                 return Plan::Sleep { until, in_vain: !std::mem::take(&mut found_any) && lanes.is_empty() };
             }
             if for_ps {

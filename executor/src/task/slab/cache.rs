@@ -5,7 +5,8 @@ use super::{CHUNK_BYTES, CLASSES, Slab, Slot, reserve_ids, slot_size};
 use crate::shim::lock;
 use crate::task::{Counter, Header, Runnable};
 use crossbeam_utils::CachePadded;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -103,6 +104,30 @@ impl Cache {
         // SAFETY: the caller gives us the slot.
         unsafe { list.push(slot) };
         current.set(list);
+    }
+}
+
+/// A cache that is made only once it would have been used a few times, since most calls of `block_on` are brief.
+pub(in crate::task) struct LateCache {
+    slab: NonZeroU64,
+    misses: Cell<u8>,
+    cache: OnceCell<Box<Cache>>,
+}
+
+impl LateCache {
+    /// For the slab that has this id.
+    pub(in crate::task) fn new(slab: NonZeroU64) -> LateCache {
+        LateCache { slab, misses: 0.into(), cache: OnceCell::new() }
+    }
+
+    /// # Safety
+    /// `slab` is from `Slab::address`, and is alive.
+    #[inline(never)]
+    pub(in crate::task) unsafe fn of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
+        // SAFETY: the caller's.
+        let slab = ManuallyDrop::new(unsafe { Arc::from_raw(slab.as_ptr()) });
+        let is_due = slab.id() == self.slab && self.misses.replace(self.misses.get().saturating_add(1)) >= 16;
+        is_due.then(|| &**self.cache.get_or_init(|| Box::new(Cache::new(Arc::clone(&slab)))))
     }
 }
 

@@ -31,6 +31,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{self, Arc, Weak};
 
 pub(crate) use cache::Cache;
+pub(super) use cache::LateCache;
 
 const LINE: usize = 64;
 const CLASSES: usize = 32;
