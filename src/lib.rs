@@ -59,6 +59,7 @@
 //! | `backtrace` | Backtraces in the dumps and stall reports of [`debug`] |
 //! | `test-util` | A clock that tests can pause and advance |
 
+mod calls;
 pub mod chan;
 pub mod context;
 pub mod debug;
@@ -87,7 +88,7 @@ pub use go::{GoBuilder, GoroutineMode, go, goroutine_mode, gosched};
 pub use runtime::procs::{max_procs, set_max_procs};
 pub use scope::{Scope, ScopedJoinHandle, scope};
 pub use task::spawn::spawn;
-pub use wait::{Wait, blocking};
+pub use wait::{Wait, blocking, never_park};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,12 +1,13 @@
 //! Goroutines that borrow.
 
 use crate::Wait;
-
+use crate::context::Context;
+use crate::context::ambient::{Ambient, Reach, under, under_all};
 use crate::sync::{Consequence, WaitGroup, oneshot};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{self, Poll};
 use std::{fmt, mem};
 
 /// Runs `body`, whose goroutines may borrow from the caller, and returns when all of them have ended.
@@ -14,6 +15,9 @@ use std::{fmt, mem};
 /// It waits as [`Wait::wait`] does, so it suits a goroutine or a plain thread. Nothing leaves it
 /// early: not a panic, a forgotten handle or the runtime's shutdown. Shutdown abandons parked
 /// goroutines, so a scope that has one of those never returns.
+///
+/// Once `body` or a goroutine has panicked, the others are [interrupted](Context::within) where they would wait for a
+/// channel, a socket or a context. So a consumer ends when its producer panics, even if the `Sender` was only borrowed.
 ///
 /// # Panics
 ///
@@ -46,10 +50,10 @@ use std::{fmt, mem};
 /// ```
 #[track_caller]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T) -> T {
-    let scope = Scope { group: WaitGroup::new(), lifetimes: PhantomData };
+    let inherited = Ambient::with(|ambient| ambient.contexts());
+    let scope = Scope { group: WaitGroup::new(), failed: Context::new(), inherited, lifetimes: PhantomData };
     let no_way_out = AbortOnDrop;
-    let result =
-        catch_unwind(AssertUnwindSafe(|| body(&scope))).map_err(|panic| scope.group.note_panic(panic));
+    let result = scope.attempt(|| body(&scope));
     scope.group.until_empty().wait();
     mem::forget(no_way_out);
 
@@ -69,11 +73,34 @@ impl Drop for AbortOnDrop {
 /// Starts goroutines that may borrow anything that outlives `'env`. Made by [`scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     group: WaitGroup,
+    /// Cancelled by the first failure.
+    failed: Context,
+    /// What the caller of `scope` was within.
+    inherited: Vec<(Context, Reach)>,
     /// Invariant in both: a shorter `'scope` would admit borrows that end before the wait.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
+/// Fails the scope if its goroutine is dropped without having run.
+struct Unstarted<'a>(&'a Context);
+
+impl Drop for Unstarted<'_> {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
 impl<'scope> Scope<'scope, '_> {
+    /// Calls `f`. Its panic is noted before the others are interrupted, which may make them panic too. The error is a
+    /// payload that was not kept.
+    fn attempt<T>(&self, f: impl FnOnce() -> T) -> Result<T, impl Sized> {
+        catch_unwind(AssertUnwindSafe(|| under(&self.failed, Reach::Waits, f))).map_err(|panic| {
+            let not_kept = self.group.note_panic(panic);
+            self.failed.cancel();
+            not_kept
+        })
+    }
+
     /// Starts a goroutine that ends before the scope does. It may start others through the same scope.
     ///
     /// # Panics
@@ -85,7 +112,11 @@ impl<'scope> Scope<'scope, '_> {
         work: impl FnOnce() -> T + Send + 'scope,
     ) -> ScopedJoinHandle<'scope, T> {
         let (sender, output) = oneshot::channel();
-        let job: Box<dyn FnOnce() + Send + 'scope> = Box::new(move || drop(sender.send(work())));
+        let unstarted = Unstarted(&self.failed);
+        let job: Box<dyn FnOnce() + Send + 'scope> = Box::new(move || {
+            mem::forget(unstarted);
+            _ = under_all(&self.inherited, || self.attempt(|| drop(sender.send(work()))));
+        });
         // SAFETY: only the lifetime changes. The group counts the job until it has been run or
         // dropped, and `scope` cannot be left before the count is zero. The count cannot rise after
         // that, since only the body and counted jobs can reach `self`. The output is dropped by the
@@ -113,8 +144,8 @@ pub struct ScopedJoinHandle<'scope, T> {
 impl<T> Future for ScopedJoinHandle<'_, T> {
     type Output = T;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let output = Pin::new(&mut self.output).poll(cx);
+    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<T> {
+        let output = self.output.poll_uninterrupted(cx);
         if output.is_pending() {
             gmp_executor::note_wait(gmp_executor::WaitReason::Join);
         }

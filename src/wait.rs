@@ -21,6 +21,7 @@ pub trait Wait: IntoFuture + Sized {
     ///   If one of those calls `wait` too, that call must return first.
     #[inline(always)]
     fn wait(self) -> Self::Output {
+        crate::context::ambient::arm();
         gmp_executor::wait(std::pin::pin!(self.into_future()))
     }
 }
@@ -31,6 +32,7 @@ impl<F: IntoFuture> Wait for F {}
 ///
 /// Blocking is safe without it. With it, the P is handed off sooner, even where `f` computes or
 /// `GMP_DEBUG=handoff=0` is set, and `block_on` is legal inside `f`. It costs nanoseconds when `f` is quick.
+/// Calls in `f` keep their thread even under [`park_blocking_calls!`](crate::park_blocking_calls).
 ///
 /// ```
 /// # #[gmp::main] async fn main() {
@@ -41,6 +43,17 @@ impl<F: IntoFuture> Wait for F {}
 #[inline]
 pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
     gmp_executor::blocking(f)
+}
+
+/// Calls `f`, in which [`park_blocking_calls!`](crate::park_blocking_calls) does not apply: a blocking call keeps its
+/// thread. Unlike [`blocking`], this never enters the scheduler, so an allocator may use it.
+///
+/// A global allocator that sleeps, yields or takes a second lock while it holds a lock must put its methods in this, or
+/// the scheduler may wait for that lock while its holder is parked.
+#[inline]
+pub fn never_park<R>(f: impl FnOnce() -> R) -> R {
+    let _critical = gmp_executor::critical::Critical::enter();
+    f()
 }
 
 /// What the `blocking_*` methods do.

@@ -64,10 +64,12 @@ pub use context::{
 };
 pub use current::{LocalSet, LocalSetEntered};
 pub use gmp_stackful::{force_portable, thread_local_blocks};
-pub use goroutine::{GoOptions, blocking, gosched, may_block_in_place, wait};
+pub use gmp_sys::critical;
+pub use goroutine::{GoOptions, blocking, call, gosched, interrupt, may_block_in_place, wait};
 pub use runtime::{Patience, Sched, Straggler, go, spawn, spawn_blocking};
 pub use task::{
     Birth, Failure, GRef, Join, Label, Site, Step, Watcher, Watchers, contain, current_id, fresh_id,
+    on_goroutine_panic,
 };
 
 /// Views of a running scheduler, for debugging. Nothing here stops the world or polls a G, so a view is a blend
@@ -75,7 +77,7 @@ pub use task::{
 pub mod inspect {
     pub use crate::context::{Event, Happening, Track};
     pub use crate::lanes::{Held, Restraint};
-    pub use crate::runtime::{GView, Run, Status, all_gs, gs_with_stacks};
+    pub use crate::runtime::{GView, Run, Sighting, Status, all_gs, gs_with_stacks, running_goroutine};
     pub use crate::scheduler::{MView, PView, SchedView};
     pub use crate::task::Kind;
     pub use gmp_sys::probe::{Activity, Probe};

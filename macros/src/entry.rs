@@ -95,7 +95,13 @@ impl Function {
         // A result of the wrong type is reported at the end of the body.
         let end = self.body.stream().into_iter().last().map_or(self.body.span(), |token| token.span());
         let span = Span::mixed_site().located_at(end);
+        let checks = checks(dialect, role, options)?;
         let run = match (self.is_async, role) {
+            (false, _) if checks.is_some() => "let body = move || BODY; return RUNTIME.run_checked(CHECKS, body);",
+            (true, _) if checks.is_some() => {
+                "let (body, runtime) = (async BODY, RUNTIME);
+                 return runtime.block_on(CHECKS.begin(runtime.handle()).run(body));"
+            }
             (false, _) => "let body = move || BODY; return RUNTIME.run_main(body);",
             (true, Role::Main) => "let body = async BODY; return RUNTIME.block_on(body);",
             // With the type erased, all the tests of a crate share one copy of `block_on`.
@@ -106,7 +112,8 @@ impl Function {
             }
         };
         let body = TokenTree::from(self.body.clone()).into();
-        Ok(fill(run, span, &[("BODY", body), ("RUNTIME", runtime(dialect, role, flavor, options))]))
+        let runtime = runtime(dialect, role, flavor, options);
+        Ok(fill(run, span, &[("BODY", body), ("RUNTIME", runtime), ("CHECKS", checks.unwrap_or_default())]))
     }
 
     fn assemble(&self, role: Role, body: TokenStream) -> TokenStream {
@@ -121,6 +128,22 @@ impl Function {
         item.extend([TokenTree::from(block)]);
         item
     }
+}
+
+/// An expression for what a test checks beside its own assertions, if anything.
+fn checks(dialect: Dialect, role: Role, options: &Options) -> Result<Option<TokenStream>, Error> {
+    if (dialect, role) != (Dialect::Gmp, Role::Test) {
+        let misfit = options.fail_on_panic.as_ref().or(options.fail_on_leak.as_ref());
+        return misfit
+            .map_or(Ok(None), |value| Err(Error::new(value.span(), "this option is for `#[gmp::test]`")));
+    }
+    let [panics, leaks, deadlock] = [&options.fail_on_panic, &options.fail_on_leak, &options.start_paused]
+        .map(|option| option.as_ref().is_some_and(|value| is_word(value, "true")));
+    let span = Span::call_site();
+    let path = options.path.clone().unwrap_or_else(|| fill("gmp", span, &[]));
+    let template =
+        format!("(PATH::macros::Checks {{ panics: {panics}, leaks: {leaks}, deadlock: {deadlock} }})");
+    Ok((panics || leaks || deadlock).then(|| fill(&template, span, &[("PATH", path)])))
 }
 
 /// An expression that builds the runtime, through the public API alone.

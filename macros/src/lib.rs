@@ -38,6 +38,12 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// It takes the functions and options that [`main`](macro@main) takes. A
 /// `multi_thread` runtime has two Ps unless `worker_threads` says otherwise.
+///
+/// | Option | The test also fails if |
+/// |---|---|
+/// | `fail_on_panic = true` | A goroutine has panicked, and nobody has had that from its handle or its group. |
+/// | `fail_on_leak = true` | A goroutine is still there a second after the test's end. |
+/// | `start_paused = true` | Every task has been asleep for three seconds, with no timer, I/O or job to wake one. |
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     entry::expand(Dialect::Gmp, Role::Test, options, item)

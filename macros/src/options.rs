@@ -4,7 +4,8 @@ use crate::entry::Dialect;
 use crate::tokens::{Error, flatten, is_punct, is_word, substitute};
 use proc_macro::{Ident, Span, TokenStream, TokenTree};
 
-const NAMES: &str = "`flavor`, `worker_threads`, `start_paused`, `name`, `unhandled_panic` and `crate`";
+const NAMES: &str = "`flavor`, `worker_threads`, `start_paused`, `name`, `unhandled_panic`, `fail_on_panic`, \
+    `fail_on_leak` and `crate`";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavor {
@@ -19,6 +20,8 @@ pub struct Options {
     pub flavor: Option<Flavor>,
     pub worker_threads: Option<TokenTree>,
     pub start_paused: Option<TokenTree>,
+    pub fail_on_panic: Option<TokenTree>,
+    pub fail_on_leak: Option<TokenTree>,
     pub name: Option<TokenTree>,
     /// The name of a variant of `UnhandledPanic`.
     pub unhandled_panic: Option<Ident>,
@@ -57,10 +60,14 @@ impl Options {
                 Some(1..) => self.worker_threads.replace(value.clone()).is_some(),
                 _ => return Err(must_be("a whole number, 1 or more")),
             },
-            "start_paused" if is_word(value, "true") || is_word(value, "false") => {
-                self.start_paused.replace(value.clone()).is_some()
+            "start_paused" | "fail_on_panic" | "fail_on_leak"
+                if !is_word(value, "true") && !is_word(value, "false") =>
+            {
+                return Err(must_be("`true` or `false`"));
             }
-            "start_paused" => return Err(must_be("`true` or `false`")),
+            "start_paused" => self.start_paused.replace(value.clone()).is_some(),
+            "fail_on_panic" => self.fail_on_panic.replace(value.clone()).is_some(),
+            "fail_on_leak" => self.fail_on_leak.replace(value.clone()).is_some(),
             "name" if string(value).is_some() => self.name.replace(value.clone()).is_some(),
             "name" => return Err(must_be("a string")),
             "unhandled_panic" => {

@@ -5,6 +5,7 @@
 //! several operations on a warm cache line, and sleeps if the holder seems to have been descheduled.
 
 use crate::shim::LockWord;
+use gmp_sys::critical::Critical;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -33,10 +34,11 @@ impl<T> Lock<T> {
     /// Waits for the lock.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
+        let _critical = Critical::enter();
         if !try_lock(&self.locked) {
             contend(&self.locked);
         }
-        Guard { lock: self, _sync_if_t_is: std::marker::PhantomData }
+        Guard { lock: self, _critical, _sync_if_t_is: std::marker::PhantomData }
     }
 
     /// Runs `f` under the lock, then wakes what `f` asked to have woken.
@@ -73,6 +75,7 @@ fn contend(locked: &LockWord) {
 /// Holds a [`Lock`] until it is dropped.
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
+    _critical: Critical,
     _sync_if_t_is: std::marker::PhantomData<&'a mut T>,
 }
 

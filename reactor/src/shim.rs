@@ -6,7 +6,10 @@ use loom::sync as imp;
 use std::sync as imp;
 use std::sync::PoisonError;
 
-pub(crate) use imp::{MutexGuard, atomic};
+use gmp_sys::critical::Held;
+pub(crate) use imp::atomic;
+
+pub(crate) type MutexGuard<'a, T> = Held<imp::MutexGuard<'a, T>>;
 
 /// A mutex without poisoning: no foreign code runs under this crate's locks.
 #[derive(Debug, Default)]
@@ -18,13 +21,13 @@ impl<T> Mutex<T> {
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Held::new(|| self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Ok(guard) => Some(Held::new(|| guard)),
+            Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(Held::new(|| poisoned.into_inner())),
             Err(std::sync::TryLockError::WouldBlock) => None,
         }
     }

@@ -1,11 +1,11 @@
 //! Go's channels: many senders, many receivers, and a [`select!`] over them.
 //!
 //! ```
-//! use gmp::{Wait, chan};
+//! use gmp::chan;
 //!
 //! # #[gmp::main] fn main() {
 //! let (tx, rx) = chan::bounded(0);
-//! gmp::go(move || (1..=3).try_for_each(|n| tx.send(n).wait()));
+//! gmp::go(move || (1..=3).try_for_each(|n| tx.blocking_send(n)));
 //! assert_eq!(rx.iter().sum::<i32>(), 6);
 //! # }
 //! ```
@@ -14,7 +14,8 @@
 //! wait are served in the order in which they came.
 //!
 //! A channel closes when either end calls `close`, or when the last [`Sender`] or the last [`Receiver`]
-//! is dropped. Sends then fail, and receives fail once the buffer is empty.
+//! is dropped. Sends then fail, and receives fail once the buffer is empty. A wait that is
+//! [interrupted](crate::context::Context::within) fails in the same way, and leaves the channel open.
 
 mod error;
 mod receiver;

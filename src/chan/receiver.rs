@@ -5,6 +5,7 @@ use super::state::Chan;
 use super::{RecvError, TryRecvError};
 use crate::Wait;
 use crate::sync::wait_queue::Ticket;
+use crate::wait::blocking_wait;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -24,6 +25,17 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn recv(&self) -> RecvFuture<'_, T> {
         RecvFuture { chan: &self.chan, ticket: None }
+    }
+
+    /// [`recv`](Self::recv) for a goroutine or a thread: it has waited by the time that it returns.
+    ///
+    /// # Panics
+    ///
+    /// Inside a future.
+    #[inline]
+    #[track_caller]
+    pub fn blocking_recv(&self) -> Result<T, RecvError> {
+        blocking_wait(self.recv())
     }
 
     /// Receives a value if that takes no waiting.
@@ -90,6 +102,10 @@ impl<T> Operation for RecvFuture<'_, T> {
     fn enlist(mut self: Pin<&mut Self>, claim: Claim, waker: &Waker) -> bool {
         self.ticket = self.chan.enlist_recv(claim, waker);
         self.ticket.is_some()
+    }
+
+    fn fail(self: Pin<&mut Self>) -> Option<Self::Output> {
+        Some(Err(RecvError))
     }
 
     fn withdraw(mut self: Pin<&mut Self>) -> Option<Self::Output> {

@@ -11,6 +11,7 @@
 
 use super::{RecvFuture, SendFromFuture, SendFuture};
 use crate::Wait;
+use crate::context::ambient::interruption;
 use gmp_executor::{WaitReason, choose, poll_op, unconstrained};
 use pin_project_lite::pin_project;
 use std::future::poll_fn;
@@ -57,6 +58,11 @@ pub trait Operation {
     /// Returns false if another attempt should be made at once.
     fn enlist(self: Pin<&mut Self>, _: Claim, _: &Waker) -> bool {
         true
+    }
+
+    /// The output for a select that is interrupted, if this can fail.
+    fn fail(self: Pin<&mut Self>) -> Option<Self::Output> {
+        None
     }
 
     /// Undoes `enlist`, if there was one. Returns the output if the entry was served.
@@ -146,10 +152,11 @@ impl<O: Operation> Case<O> {
     }
 }
 
-/// An [`Operation`] whose type is erased. `attempt` and `withdraw` return whether it fired.
+/// An [`Operation`] whose type is erased. `attempt`, `fail` and `withdraw` return whether it fired.
 pub trait Arm {
     fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool;
     fn enlist(self: Pin<&mut Self>, claim: Claim, waker: &Waker) -> bool;
+    fn fail(self: Pin<&mut Self>) -> bool;
     fn withdraw(self: Pin<&mut Self>) -> bool;
 }
 
@@ -160,6 +167,10 @@ impl<O: Operation> Arm for Case<O> {
 
     fn enlist(self: Pin<&mut Self>, claim: Claim, waker: &Waker) -> bool {
         self.project().operation.as_pin_mut().is_none_or(|operation| operation.enlist(claim, waker))
+    }
+
+    fn fail(self: Pin<&mut Self>) -> bool {
+        self.step(O::fail)
     }
 
     fn withdraw(self: Pin<&mut Self>) -> bool {
@@ -200,6 +211,12 @@ impl Round<'_, '_> {
         })
     }
 
+    /// Fires the first arm that can fail, in the order that `attempt` has left.
+    #[cold]
+    fn fail(&mut self) -> Option<usize> {
+        self.arms.iter_mut().find_map(|(index, arm)| arm.as_mut()?.as_mut().fail().then_some(*index))
+    }
+
     /// Returns whether every arm has to wait.
     fn enlist(&mut self, waker: &Waker) -> bool {
         self.claimed.store(false, Relaxed);
@@ -222,6 +239,9 @@ impl Round<'_, '_> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<usize> {
         loop {
             if let Some(index) = self.withdraw().or_else(|| self.attempt(cx)) {
+                return Poll::Ready(index);
+            }
+            if let Some(index) = interruption(cx, WaitReason::Select).and_then(|_| self.fail()) {
                 return Poll::Ready(index);
             }
             if self.enlist(cx.waker()) {

@@ -4,6 +4,7 @@ use super::select::{Claim, Operation};
 use super::state::Chan;
 use super::{SendError, TrySendError};
 use crate::sync::wait_queue::Ticket;
+use crate::wait::blocking_wait;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -21,6 +22,18 @@ impl<T> Sender<T> {
     #[inline]
     pub fn send(&self, value: T) -> SendFuture<'_, T> {
         SendFuture { chan: &self.chan, slot: Some(value), ticket: None }
+    }
+
+    /// [`send`](Self::send) for a goroutine or a thread: it has waited by the time that it returns, so
+    /// `let _ = tx.blocking_send(value);` sends.
+    ///
+    /// # Panics
+    ///
+    /// Inside a future.
+    #[inline]
+    #[track_caller]
+    pub fn blocking_send(&self, value: T) -> Result<(), SendError<T>> {
+        blocking_wait(self.send(value))
     }
 
     /// Like [`send`](Self::send), but the value stays in `slot` unless it is delivered: also if the
@@ -137,6 +150,10 @@ macro_rules! sending {
                 let (chan, (slot, ticket)) = (self.chan, self.slot());
                 *ticket = chan.enlist_send(slot, claim, waker);
                 ticket.is_some()
+            }
+
+            fn fail(mut self: Pin<&mut Self>) -> Option<Self::Output> {
+                Some(self.outcome())
             }
 
             fn withdraw(mut self: Pin<&mut Self>) -> Option<Self::Output> {

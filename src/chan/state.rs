@@ -9,6 +9,7 @@
 
 use super::select::Claim;
 use super::{RecvError, TryRecvError, TrySendError};
+use crate::context::ambient::or_fail;
 use crate::sync::buffer::Buffer;
 use crate::sync::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
@@ -133,7 +134,7 @@ impl<T> Chan<T> {
         self.state.with(State::recv)
     }
 
-    /// Ready once the value is delivered, or back in `slot` because the channel is closed.
+    /// Ready once the value is delivered, or back in `slot` because the channel is closed or the wait interrupted.
     #[inline]
     pub(super) fn poll_send(
         &self,
@@ -145,7 +146,7 @@ impl<T> Chan<T> {
             slot.is_some() || ticket.is_some(),
             "nothing to send: the slot is empty, or the send is over"
         );
-        poll_op(cx, WaitReason::ChanSend, |cx| {
+        let poll = poll_op(cx, WaitReason::ChanSend, |cx| {
             self.state.with(|state, wakeups| {
                 let Some(value) = slot.take() else {
                     return state.senders.poll(ticket, cx.waker(), wakeups).map(|entry| *slot = entry.value);
@@ -161,6 +162,9 @@ impl<T> Chan<T> {
                 }
                 Poll::Ready(())
             })
+        });
+        or_fail(poll, cx, WaitReason::ChanSend, |_| {
+            ticket.take().into_iter().for_each(|ticket| *slot = self.withdraw_send(ticket));
         })
     }
 
@@ -170,7 +174,7 @@ impl<T> Chan<T> {
         ticket: &mut Option<Ticket>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<T, RecvError>> {
-        poll_op(cx, WaitReason::ChanReceive, |cx| {
+        let poll = poll_op(cx, WaitReason::ChanReceive, |cx| {
             self.state.with(|state, wakeups| {
                 if ticket.is_some() {
                     let entry = std::task::ready!(state.receivers.poll(ticket, cx.waker(), wakeups));
@@ -186,6 +190,9 @@ impl<T> Chan<T> {
                     }
                 }
             })
+        });
+        or_fail(poll, cx, WaitReason::ChanReceive, |_| {
+            ticket.take().and_then(|ticket| self.withdraw_recv(ticket)).ok_or(RecvError)
         })
     }
 

@@ -1,9 +1,11 @@
 //! A list of every task.
 
 use super::frames::Frames;
+use super::running;
 use crate::task::Id;
-use gmp_executor::inspect::{GView, Kind, Status, all_gs};
-use std::collections::HashMap;
+use gmp_executor::Sched;
+use gmp_executor::inspect::{GView, Kind, Status, all_gs, gs_with_stacks};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
@@ -13,8 +15,8 @@ const IDS_SHOWN: usize = 8;
 
 /// Lists every task of every runtime and `LocalSet` in the process.
 ///
-/// It polls nothing and waits for no task, so it works from any thread while tasks are stuck. Printing
-/// the result groups alike tasks, and shows where each parked goroutine stands.
+/// It polls nothing, so it works from any thread while tasks are stuck. Printing the result groups alike tasks, and
+/// shows where each goroutine stands. One that computes is sampled by a signal, for which this waits 100 ms at most.
 ///
 /// ```
 /// #[gmp::main]
@@ -25,7 +27,7 @@ const IDS_SHOWN: usize = 8;
 /// }
 /// ```
 pub fn dump() -> Dump {
-    Dump(all_gs().into_iter().map(Task).collect())
+    Dump::of(all_gs())
 }
 
 /// From [`dump`].
@@ -33,6 +35,15 @@ pub fn dump() -> Dump {
 pub struct Dump(Vec<Task>);
 
 impl Dump {
+    fn of(mut gs: Vec<GView>) -> Dump {
+        running::add_stacks(&mut gs);
+        Dump(gs.into_iter().map(Task).collect())
+    }
+
+    pub(crate) fn of_goroutines(sched: &Sched) -> Dump {
+        Dump::of(gs_with_stacks(sched).into_iter().filter(|g| g.kind.is_goroutine()).collect())
+    }
+
     /// The tasks, one by one.
     pub fn tasks(&self) -> &[Task] {
         &self.0
@@ -120,6 +131,12 @@ impl Task {
         if let Status::Waiting(reason) = self.0.status { Some(reason.name()) } else { None }
     }
 
+    /// The address of the futex that it is parked on, which lies within the `std` lock or condition variable that it
+    /// waits for. Only [`park_blocking_calls!`](crate::park_blocking_calls) parks there.
+    pub fn futex(&self) -> Option<usize> {
+        self.0.futex
+    }
+
     /// For how long it has had its thread, or else has been without one. Good to about 10 ms.
     pub fn age(&self) -> Duration {
         self.0.age
@@ -130,7 +147,7 @@ impl Task {
         self.0.site
     }
 
-    /// Where a parked goroutine stands, as text.
+    /// Where a goroutine stands, as text. One that is running shows that only on Linux on x86-64, or to itself.
     pub fn backtrace(&self) -> Option<String> {
         (!self.0.stack.is_empty()).then(|| Frames(&self.0.stack).to_string())
     }
@@ -185,6 +202,12 @@ fn write_group(f: &mut fmt::Formatter<'_>, group: &[&Task]) -> fmt::Result {
     group.iter().take(IDS_SHOWN).try_for_each(|task| write!(f, " G{}", task.id()))?;
     if count > IDS_SHOWN {
         write!(f, " and {} more", count - IDS_SHOWN)?;
+    }
+    let futexes: BTreeSet<_> = group.iter().filter_map(|task| task.futex()).collect();
+    match futexes.first() {
+        Some(only) if futexes.len() == 1 => write!(f, "\n    waiting on the futex at {only:#x}")?,
+        Some(_) => write!(f, "\n    waiting on {} futexes", futexes.len())?,
+        None => {}
     }
     write!(f, "\n    spawned at {}{}", first.site(), Frames(&first.0.stack))
 }

@@ -29,8 +29,9 @@ impl fmt::Display for Frames<'_> {
         }
         // The machinery that called the task, or that parked it, tells the reader nothing.
         let names = || frames.iter().map(|(name, _)| name.trim_start_matches('<'));
-        let is_scheduler =
-            |name: &str| name.starts_with("gmp_executor::") || name.starts_with("gmp_stackful::");
+        let is_scheduler = |name: &str| {
+            ["gmp_executor::", "gmp_stackful::", "gmp::calls::"].iter().any(|start| name.starts_with(start))
+        };
         let is_glue =
             |name: &str| is_scheduler(name) || name.contains("panic") || name.contains("__rust_try");
         let start = names().take_while(|name| is_scheduler(name)).count();

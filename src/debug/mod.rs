@@ -14,10 +14,13 @@
 //!
 //! Reports go to standard error. While none is asked for, nothing watches.
 
+pub(crate) mod checks;
 mod deadlock;
 mod dump;
 mod frames;
 pub(crate) mod observer;
+pub(crate) mod panics;
+mod running;
 mod schedtrace;
 mod sigquit;
 mod stalls;
@@ -25,6 +28,7 @@ mod stats;
 mod suspect;
 mod trace;
 
+pub use crate::calls::BlockingCalls;
 pub use dump::{Dump, Task, TaskKind, TaskState, dump};
 pub use sigquit::dump_on_sigquit;
 pub use stalls::{Stall, StallKind};

@@ -58,7 +58,7 @@ impl Observer {
             watchers.push(Box::new(Stalls::new(*threshold, backtraces, Some(hook.clone()))));
         }
         if debug.deadlock {
-            watchers.push(Box::new(Deadlock::default()));
+            watchers.push(Box::new(Deadlock::after(1)));
         }
         if let Some(path) = &debug.trace {
             watchers.push(Box::new(Trace::new(path)));

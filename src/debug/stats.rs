@@ -1,5 +1,6 @@
 //! The scheduler's counters.
 
+use super::BlockingCalls;
 use crate::runtime::Handle;
 use gmp_executor::Sched;
 use gmp_executor::inspect::{self, Held, SchedView};
@@ -20,6 +21,8 @@ pub fn stats() -> Stats {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
+    /// What a goroutine does in a blocking call. It is the same for the whole process.
+    pub blocking_calls: BlockingCalls,
     /// The number of Ps.
     pub max_procs: usize,
     /// Ps that have no work.
@@ -107,6 +110,7 @@ impl Stats {
     pub(super) fn of(sched: &Sched, view: &SchedView) -> Stats {
         let in_use = || view.ps.iter().filter(|p| !p.removed);
         Stats {
+            blocking_calls: BlockingCalls::in_force(),
             max_procs: in_use().count(),
             idle_procs: in_use().filter(|p| p.idle).count(),
             threads: view.ms.len() + usize::from(view.has_sysmon),

@@ -71,7 +71,7 @@ impl Watch<'_> {
     }
 
     pub(crate) fn poll_ready(self, cx: &mut Context<'_>, interest: Interest) -> Poll<io::Result<Event>> {
-        poll_op(cx, WaitReason::IoWait, |cx| self.poll_slot(cx, interest))
+        unless_interrupted(poll_op(cx, WaitReason::IoWait, |cx| self.poll_slot(cx, interest)), cx)
             .map_ok(|seen| Event::new(seen, interest))
     }
 
@@ -83,7 +83,7 @@ impl Watch<'_> {
             if poll.is_pending() {
                 note_wait(WaitReason::IoWait);
             }
-            poll.map_ok(|seen| Event::new(seen, interest))
+            unless_interrupted(poll, cx).map_ok(|seen| Event::new(seen, interest))
         })
         .await
     }
@@ -127,7 +127,7 @@ impl Watch<'_> {
         mut wait: impl FnMut(&Context<'_>) -> Poll<io::Result<Snapshot>>,
         mut f: impl FnMut(Snapshot) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        poll_op(cx, WaitReason::IoWait, |cx| {
+        let poll = poll_op(cx, WaitReason::IoWait, |cx| {
             loop {
                 let seen = ready!(wait(cx))?;
                 let result = f(seen);
@@ -142,8 +142,14 @@ impl Watch<'_> {
                     return Poll::Pending;
                 }
             }
-        })
+        });
+        unless_interrupted(poll, cx)
     }
+}
+
+#[inline]
+fn unless_interrupted<R>(poll: Poll<io::Result<R>>, cx: &mut Context<'_>) -> Poll<io::Result<R>> {
+    crate::context::ambient::or_fail(poll, cx, WaitReason::IoWait, |why| Err(why.into()))
 }
 
 #[inline]

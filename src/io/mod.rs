@@ -56,7 +56,7 @@ pub use memory::simplex;
 pub use read_buf::ReadBuf;
 #[cfg(feature = "io-std")]
 pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
-pub use sync_io::SyncIo;
+pub use sync_io::{Closer, SyncIo};
 pub use traits::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 #[cfg(feature = "io-util")]
 pub use {

@@ -8,7 +8,9 @@ use std::task::{Context, Poll};
 use super::traits::{poll_lend_buf, poll_seek};
 use super::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use crate::Wait;
+use crate::context::{self, ambient::Ambient, ambient::or_fail};
 use crate::time::{Duration, Instant, timeout_at};
+use gmp_executor::WaitReason;
 
 /// Gives an async stream the traits of [`std::io`]. Each call [waits](Wait::wait), so it parks a goroutine.
 ///
@@ -44,6 +46,11 @@ use crate::time::{Duration, Instant, timeout_at};
 ///
 /// The error is [`ErrorKind::TimedOut`]. The single call that failed has moved no bytes, and the stream remains
 /// usable. With a limit set, calls need a timer, and so panic outside a runtime.
+///
+/// # Interruption
+///
+/// Every call fails once a context has ended that it is made [within](crate::context::Context::within), or that was
+/// given to [`set_context`](Self::set_context). So it does once another goroutine has used its [`closer`](Self::closer).
 #[derive(Debug)]
 pub struct SyncIo<T> {
     inner: T,
@@ -55,6 +62,18 @@ impl<T> SyncIo<T> {
     /// Wraps `inner`, with no deadline or timeout. Pin a stream that is `!Unpin` first.
     pub fn new(inner: T) -> Self {
         SyncIo { inner, read: Limit::default(), write: Limit::default() }
+    }
+
+    /// Makes reads and writes fail from the end of `context` on, with its [`Error`](crate::context::Error).
+    pub fn set_context(&mut self, context: impl Into<Option<context::Context>>) {
+        self.read.context = context.into();
+        self.write.context = self.read.context.clone();
+    }
+
+    /// A handle by which another goroutine can close this, even during a read or a write.
+    pub fn closer(&mut self) -> Closer {
+        let closer = self.read.closer.get_or_insert_with(|| Closer(context::Context::new()));
+        self.write.closer.insert(closer.clone()).clone()
     }
 
     /// Sets both the read and the write deadline.
@@ -149,24 +168,61 @@ impl<T: AsyncSeek + Unpin> Seek for SyncIo<T> {
     }
 }
 
-/// How long calls in one direction may take.
+/// Closes a [`SyncIo`] or a listener that another goroutine has.
+#[derive(Clone, Debug)]
+pub struct Closer(pub(crate) context::Context);
+
+impl Closer {
+    /// Makes its present call and all later ones fail with [`ErrorKind::NotConnected`]. The descriptor is closed when its
+    /// owner drops it.
+    pub fn close(&self) {
+        self.0.cancel();
+    }
+
+    pub(crate) async fn run<R>(&self, call: impl Future<Output = io::Result<R>>) -> io::Result<R> {
+        self.0.run(call).await.unwrap_or_else(|why| match self.0.has_ended() {
+            true => Err(io::Error::new(ErrorKind::NotConnected, "use of a closed connection")),
+            false => Err(why.into()),
+        })
+    }
+}
+
+/// What ends calls in one direction.
 #[derive(Debug, Default)]
 struct Limit {
     deadline: Option<Instant>,
     timeout: Option<Duration>,
+    context: Option<context::Context>,
+    closer: Option<Closer>,
 }
 
 impl Limit {
     #[inline]
-    fn wait<R>(&self, poll: impl FnMut(&mut Context<'_>) -> Poll<io::Result<R>>) -> io::Result<R> {
+    fn wait<R>(&self, mut poll: impl FnMut(&mut Context<'_>) -> Poll<io::Result<R>>) -> io::Result<R> {
+        if let Some(why) = Ambient::with(|ambient| ambient.is_present().then(|| ambient.refusal())?) {
+            return Err(why.into());
+        }
+        let call = poll_fn(|cx| or_fail(poll(cx), cx, WaitReason::IoWait, |why| Err(why.into())));
         match self {
-            Limit { deadline: None, timeout: None } => poll_fn(poll).wait(),
-            _ => self.wait_limited(poll_fn(poll)),
+            Limit { deadline: None, timeout: None, context: None, closer: None } => call.wait(),
+            _ => self.wait_limited(call),
         }
     }
 
     #[inline(never)]
     fn wait_limited<R>(&self, call: impl Future<Output = io::Result<R>>) -> io::Result<R> {
+        let call = async {
+            match &self.context {
+                Some(context) => context.run(call).await?,
+                None => call.await,
+            }
+        };
+        let call = async {
+            match &self.closer {
+                Some(closer) => closer.run(call).await,
+                None => call.await,
+            }
+        };
         let now = Instant::now();
         let timeout = self.timeout.and_then(|timeout| now.checked_add(timeout));
         match self.deadline.into_iter().chain(timeout).min() {

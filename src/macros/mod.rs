@@ -9,7 +9,9 @@ mod order;
 mod pin;
 mod select;
 
+pub use crate::calls::glibc as calls;
 pub use crate::chan::select::{AnyFuture, Case, Given, Selected, select as chan_select};
+pub use crate::debug::checks::Checks;
 pub use gmp_executor::choose as thread_rng_n;
 #[cfg(feature = "macros")]
 pub use gmp_macros::{tokio_main, tokio_test};

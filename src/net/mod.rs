@@ -37,6 +37,7 @@
 
 mod addr;
 mod datagram;
+mod dial;
 mod socket;
 mod split;
 mod stream;
@@ -50,6 +51,7 @@ pub mod unix;
 pub mod windows;
 
 pub use addr::lookup_host;
+pub use dial::{Conn, Listener, dial, listen};
 pub use target::ToSocketAddrs;
 pub use tcp::listener::TcpListener;
 pub use tcp::socket::TcpSocket;

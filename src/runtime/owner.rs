@@ -3,14 +3,18 @@
 use super::handle::forbid_nested_block_on;
 use super::{Builder, EnterGuard, Handle, RuntimeMetrics};
 use crate::GoBuilder;
+use crate::debug::checks::Checks;
 use crate::debug::observer::Observer;
-use crate::debug::report;
+use crate::debug::{Dump, panics, report};
+use crate::sync::oneshot;
 use crate::task::JoinHandle;
 use gmp_executor::{Label, Patience};
+use std::future::poll_fn;
 use std::io;
 use std::marker::PhantomData;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// As large as a main thread's usually is.
@@ -20,7 +24,8 @@ const MAIN_STACK: usize = 8 << 20;
 ///
 /// Dropping it drops every future, and waits for blocking jobs and for tasks that are running at that
 /// moment. A goroutine that has started is never unwound: once it parks it is abandoned, and its
-/// handle reports it as cancelled.
+/// handle reports it as cancelled. Its stack, descriptors and locks are then never given back, so a program that goes on
+/// afterwards should use [`Runtime::shutdown_gracefully`].
 ///
 /// # Panics
 /// When dropped inside a future, where [`Runtime::shutdown_background`] is the way.
@@ -107,6 +112,7 @@ impl Runtime {
     }
 
     pub(super) fn from_parts(handle: Handle, observer: Observer) -> Runtime {
+        panics::name_goroutines();
         Runtime { handle, main_returned: false.into(), ended: false, _observer: observer }
     }
 
@@ -140,10 +146,64 @@ impl Runtime {
         }
     }
 
+    /// Has the goroutines end by themselves, so that they give back their stacks and descriptors, and then shuts down.
+    ///
+    /// Futures are aborted at once. Each wait of a goroutine that can fail does from now on, as if it were
+    /// [within](crate::context::Context::within) a cancelled context: I/O, a channel, a context. Sleeps, locks and joins
+    /// run their course, and so do reads and writes that need not wait.
+    ///
+    /// Returns the goroutines that had not ended after `timeout`, with their stacks. Those are abandoned.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let runtime = gmp::runtime::Runtime::new()?;
+    /// runtime.go(|| {
+    ///     let listener = gmp::net::listen("127.0.0.1:0").unwrap();
+    ///     while let Ok(_connection) = listener.accept() {}
+    /// });
+    /// let left = runtime.shutdown_gracefully(Duration::from_secs(60));
+    /// assert!(left.tasks().is_empty(), "{left}");
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// Inside a future.
+    #[track_caller]
+    pub fn shutdown_gracefully(mut self, timeout: Duration) -> Dump {
+        forbid_nested_block_on();
+        let (sched, deadline) = (self.handle.sched.clone(), Instant::now().checked_add(timeout));
+        sched.interrupt_goroutines();
+        if sched.abort_futures() > 0 {
+            // Another thread keeps the time, since a current-thread runtime needs this one, and may have no timers.
+            let (sched, (over, is_over)) = (sched.clone(), oneshot::channel::<()>());
+            _ = thread::Builder::new().name("gmp-drain".into()).spawn(move || {
+                let (_over, mut pause) = (over, Duration::from_micros(100));
+                while sched.abort_futures() > 0 && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+                    thread::sleep(pause);
+                    pause = (2 * pause).min(Duration::from_millis(10));
+                }
+            });
+            let mut is_over = is_over;
+            _ = self.block_on(poll_fn(|cx| is_over.poll_uninterrupted(cx)));
+        }
+        let left = Dump::of_goroutines(&sched);
+        self.ended = true;
+        sched.shutdown(deadline.map_or(Patience::Forever, Patience::Until));
+        left
+    }
+
     /// What `#[gmp::main]` and `#[gmp::test]` make of a plain `fn`.
     #[doc(hidden)]
     #[track_caller]
     pub fn run_main<T: 'static>(&self, f: impl FnOnce() -> T + Send + 'static) -> T {
+        self.run_checked(Checks::default(), f)
+    }
+
+    /// The same, for a test that has asked for checks.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn run_checked<T: 'static>(&self, checks: Checks, f: impl FnOnce() -> T + Send + 'static) -> T {
         /// `main` may return a `Box<dyn Error>`, which is not `Send`.
         struct Returned<T>(T);
         // SAFETY: the value moves once, after the goroutine has ended. It can share state only with
@@ -152,11 +212,14 @@ impl Runtime {
         unsafe impl<T> Send for Returned<T> {}
 
         let builder = GoBuilder::new().name("main").stack_size(MAIN_STACK).last_on_its_thread_locals();
+        let watch = checks.begin(&self.handle);
         let main = builder.go_on(move || Returned(f()), &self.handle);
-        let result =
-            self.block_on(main.unwrap_or_else(|error| panic!("cannot start the main goroutine: {error}")));
-        self.main_returned.store(true, Relaxed);
-        result.unwrap_or_else(|error| resume_unwind(error.into_panic())).0
+        let main = main.unwrap_or_else(|error| panic!("cannot start the main goroutine: {error}"));
+        self.block_on(watch.run(async {
+            let result = main.await;
+            self.main_returned.store(true, Relaxed);
+            result.unwrap_or_else(|error| resume_unwind(error.into_panic())).0
+        }))
     }
 }
 
@@ -168,7 +231,7 @@ impl Drop for Runtime {
         if gmp_executor::in_async() {
             self.handle.sched.shutdown(Patience::Until(Instant::now()));
             assert!(
-                std::thread::panicking(),
+                thread::panicking(),
                 "Cannot drop a runtime in a context where blocking is not allowed. Inside a future, end it with \
                  `shutdown_background`, or drop it in `spawn_blocking`."
             );
@@ -209,6 +272,12 @@ impl LocalRuntime {
     }
 
     owner_methods!();
+
+    /// See [`Runtime::shutdown_gracefully`].
+    #[track_caller]
+    pub fn shutdown_gracefully(self, timeout: Duration) -> Dump {
+        self.runtime.shutdown_gracefully(timeout)
+    }
 
     /// See [`Runtime::shutdown_timeout`].
     pub fn shutdown_timeout(self, timeout: Duration) {

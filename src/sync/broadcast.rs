@@ -16,6 +16,7 @@ use super::buffer::Buffer;
 use super::condition::until;
 use super::error::opaque_debug;
 use super::wait_queue::WaitQueue;
+use crate::context::ambient::unless_interrupted;
 use crate::wait::blocking_wait;
 use error::{RecvError, SendError, TryRecvError};
 use gmp_executor::WaitReason;
@@ -319,7 +320,8 @@ impl<T: Clone> Receiver<T> {
     /// Waits for the next value. Safe to cancel.
     pub async fn recv(&mut self) -> Result<T, RecvError> {
         let check = |state: &mut State<T>| state.take(&mut self.next);
-        until(&self.state, WaitReason::ChanReceive, |state| &mut state.awaiting_value, check).await.map(open)
+        let message = until(&self.state, WaitReason::ChanReceive, |state| &mut state.awaiting_value, check);
+        unless_interrupted(message, WaitReason::ChanReceive, || Err(RecvError::Closed)).await.map(open)
     }
 
     /// Takes the next value if there is one.

@@ -11,8 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Goroutines that work on one job, where the first failure cancels the rest.
 ///
 /// Each is given the group's [`Context`], a child of the one that the group was made with. An error
-/// or a panic cancels that context, and work that has not begun by then is dropped without running.
-/// Dropping the group cancels the context too.
+/// or a panic cancels that context, and so does dropping the group.
+///
+/// **Unlike Go's, it skips work:** after the first error or panic, work that has not begun is dropped without running.
+/// Use a [`WaitGroup`] for work that must run whatever happens.
 ///
 /// ```
 /// use gmp::{context::Context, sync::ErrGroup};

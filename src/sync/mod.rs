@@ -1,7 +1,7 @@
 //! Channels and locks.
 //!
-//! They work between futures, goroutines and plain threads, with or without a runtime. A goroutine or a
-//! thread uses [`.wait()`](crate::Wait::wait) where a future uses `.await`. Waiters are served in the
+//! They work between futures, goroutines and plain threads, with or without a runtime. Where a future uses `.await`, a
+//! goroutine or a thread uses the `blocking_*` method, or [`.wait()`](crate::Wait::wait). Waiters are served in the
 //! order in which they came.
 //!
 //! | To | Use |
@@ -12,12 +12,13 @@
 //! | Publish the latest value | [`watch`] |
 //! | Guard data | [`Mutex`], [`RwLock`] |
 //! | Limit how many run at once | [`Semaphore`] |
-//! | Wake a task, or meet others | [`Notify`], [`Barrier`] |
+//! | Wake a task, or meet others | [`Notify`], [`Cond`], [`Barrier`] |
 //! | Set a value once | [`OnceCell`], [`SetOnce`] |
 
 mod barrier;
 pub mod broadcast;
 pub(crate) mod buffer;
+mod cond;
 mod condition;
 mod err_group;
 mod error;
@@ -38,6 +39,7 @@ pub(crate) mod wait_queue;
 pub mod watch;
 
 pub use barrier::{Barrier, BarrierWaitResult};
+pub use cond::Cond;
 pub use err_group::*;
 pub use guard::TryLockError;
 pub use mutex::{MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};

@@ -9,6 +9,7 @@
 //! ```
 
 use super::error::opaque_debug;
+use crate::context::ambient::or_fail;
 use crate::wait::blocking_wait;
 use error::{RecvError, TryRecvError};
 use gmp_executor::{WaitReason, poll_op};
@@ -182,6 +183,16 @@ impl<T> Future for Receiver<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        or_fail(self.poll_uninterrupted(cx), cx, WaitReason::ChanReceive, |_| {
+            self.close();
+            self.try_recv().map_err(|_| RecvError(()))
+        })
+    }
+}
+
+impl<T> Receiver<T> {
+    #[inline]
+    pub(crate) fn poll_uninterrupted(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, RecvError>> {
         let Some(state) = &self.state else { panic!("called after complete") };
         let value = ready!(poll_op(cx, WaitReason::ChanReceive, |cx| {
             state.with(|state, wakeups| {

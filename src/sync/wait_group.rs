@@ -2,9 +2,11 @@
 
 use super::wait_queue::{Ticket, WaitQueue};
 use crate::Wait;
+use crate::debug::panics;
 use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::Lock;
 use std::any::Any;
+use std::num::NonZeroU64;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -36,6 +38,8 @@ struct State {
     count: usize,
     waiters: WaitQueue<()>,
     failure: Option<Failure>,
+    /// The goroutines whose panics a test would report, should nobody wait.
+    unjoined: Vec<NonZeroU64>,
 }
 
 enum Failure {
@@ -152,6 +156,10 @@ impl WaitGroup {
             Failure::NeverRan => Failure::NeverRan,
             _ => mem::replace(failure, Failure::PassedOn),
         });
+        if failure.is_some() {
+            let unjoined = mem::take(&mut self.0.lock().unjoined);
+            unjoined.into_iter().for_each(panics::joined);
+        }
         match failure {
             None => {}
             Some(Failure::Panicked(payload)) => resume_unwind(payload),
@@ -211,9 +219,15 @@ struct Job<F> {
 }
 
 impl<F: FnOnce()> Job<F> {
-    fn run(self) {
+    /// The member is the goroutine's output, so it leaves the group only once the scheduler has counted that as ended.
+    fn run(self) -> Member {
         let Self { work, mut member } = self;
-        member.failure = catch_unwind(AssertUnwindSafe(work)).err().map(Failure::Panicked);
+        member.failure = catch_unwind(AssertUnwindSafe(work)).err().map(|payload| {
+            let id = panics::note(&*payload);
+            member.group.0.lock().unjoined.extend(id);
+            Failure::Panicked(payload)
+        });
+        member
     }
 }
 

@@ -13,6 +13,7 @@
 use super::condition::until;
 use super::shim::AtomicUsize;
 use super::wait_queue::WaitQueue;
+use crate::context::ambient::unless_interrupted;
 use error::{RecvError, SendError};
 use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::Lock;
@@ -82,7 +83,8 @@ impl<T> Shared<T> {
             version if version != seen => Some(Ok(version)),
             _ => (self.senders() == 0).then_some(Err(RecvError(()))),
         };
-        until(&self.state, WaitReason::ChanReceive, |state| &mut state.awaiting_change, check)
+        let change = until(&self.state, WaitReason::ChanReceive, |state| &mut state.awaiting_change, check);
+        unless_interrupted(change, WaitReason::ChanReceive, || Err(RecvError(())))
     }
 }
 

@@ -22,7 +22,10 @@ impl JoinError {
     pub(super) fn new(id: Id, failure: Failure) -> JoinError {
         match failure {
             Failure::Cancelled => JoinError { id, panic: None },
-            Failure::Panic(payload) => JoinError { id, panic: Some(payload) },
+            Failure::Panic(payload) => {
+                crate::debug::panics::joined(id.0);
+                JoinError { id, panic: Some(payload) }
+            }
         }
     }
 

@@ -22,6 +22,7 @@ mod interval;
 #[cfg(feature = "test-util")]
 mod pause;
 mod sleep;
+mod ticker;
 mod timeout;
 
 #[doc(no_inline)]
@@ -32,4 +33,5 @@ pub use interval::{Interval, MissedTickBehavior, interval, interval_at};
 #[cfg(feature = "test-util")]
 pub use pause::{advance, pause, resume};
 pub use sleep::{Sleep, sleep, sleep_until};
+pub use ticker::Ticker;
 pub use timeout::{Timeout, timeout, timeout_at};

@@ -38,6 +38,8 @@ impl Stack {
         Context::EMPTY
     }
 
+    pub fn set_owner(&self, _owner: usize) {}
+
     pub fn abandon(self) {}
 
     pub unsafe fn backtrace(&self, _: &Context) -> Vec<usize> {
@@ -49,6 +51,14 @@ impl Stack {
 pub struct Context(());
 
 impl Context {
+    /// Calls `f`.
+    ///
+    /// # Safety
+    /// None here.
+    pub unsafe fn lend_thread_locals(self, f: &mut dyn FnMut()) {
+        f();
+    }
+
     pub const EMPTY: Context = Context(());
 
     #[must_use]

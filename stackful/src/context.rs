@@ -7,6 +7,7 @@ use crate::tls::thread_pointer;
 
 /// Where a suspended thread or stack continues: its stack pointer and its thread pointer.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Context {
     pub(crate) frame: *mut Frame,
     pub(crate) thread_pointer: *mut u8,
@@ -28,6 +29,16 @@ impl Context {
     #[must_use]
     pub fn with_current_thread_locals(self) -> Context {
         Context { thread_pointer: thread_pointer::get(), ..self }
+    }
+
+    /// Calls `f` on this stack, but on the context's thread-locals. If it panics, the process aborts.
+    ///
+    /// # Safety
+    /// The context has thread-locals, on which no other thread runs meanwhile, and `f` makes no switch.
+    #[inline]
+    pub unsafe fn lend_thread_locals(self, f: &mut dyn FnMut()) {
+        // SAFETY: the caller's.
+        unsafe { crate::tls::run_on(self.thread_pointer, f) }
     }
 }
 

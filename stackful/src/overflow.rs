@@ -2,9 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 use std::fmt::{self, Write};
+use std::mem::offset_of;
 use std::sync::{Once, OnceLock};
 use std::{mem, ptr};
 
+use crate::Label;
 use crate::memory::Slots;
 use crate::roster::Roster;
 use crate::stack::Header;
@@ -14,12 +16,29 @@ const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 static EARLIER: [OnceLock<libc::sigaction>; 2] = [const { OnceLock::new() }; 2];
 static MAPPINGS: Roster<Mapping> = Roster::new();
 
+#[repr(C)]
 struct Mapping {
     start: usize,
     len: usize,
     stride: usize,
     guard: usize,
 }
+
+/// Where `tools/gmp-gdb.py` finds the stacks: their list, a header's size, and the offsets of its owner, id, name and site.
+#[repr(C)]
+struct Layout(&'static Roster<Mapping>, [usize; 5]);
+
+#[used]
+#[unsafe(no_mangle)]
+static GMP_STACKS: Layout = {
+    assert!(size_of::<Option<Label>>() == size_of::<Label>());
+    let label = offset_of!(Header, label);
+    let [id, name, site] = [offset_of!(Label, id), offset_of!(Label, name), offset_of!(Label, site)];
+    Layout(
+        &MAPPINGS,
+        [size_of::<Header>(), offset_of!(Header, owner), label + id, label + name, label + site],
+    )
+};
 
 pub(crate) fn watch(slots: Slots, guard: usize) {
     let Slots { start, stride, count } = slots;

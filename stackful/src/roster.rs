@@ -5,8 +5,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{iter, ptr};
 
 /// A list that only grows. Reading it takes no lock and allocates nothing.
+#[repr(transparent)]
 pub(crate) struct Roster<T>(AtomicPtr<Node<T>>);
 
+/// A debugger reads it too.
+#[repr(C)]
 struct Node<T> {
     value: T,
     next: *const Node<T>,

@@ -12,6 +12,8 @@ use crate::{Context, Label, StackSpec, backtrace, memory, pool};
 pub(crate) struct Header {
     pub(crate) spec: StackSpec,
     pub(crate) label: Option<Label>,
+    /// The address of whatever runs on it, for a debugger.
+    pub(crate) owner: usize,
     /// The index of its class in the pool.
     pub(crate) class: usize,
     base: NonNull<u8>,
@@ -89,7 +91,14 @@ impl Layout {
             let header = slot.0.add(self.stride).cast::<Header>().sub(1);
             let thread_pointer =
                 self.block.map_or(ptr::null_mut(), |(_, offset)| slot.0.as_ptr().add(offset));
-            header.write(Header { spec, label: None, class, base: slot.0.add(self.base), thread_pointer });
+            header.write(Header {
+                spec,
+                label: None,
+                owner: 0,
+                class,
+                base: slot.0.add(self.base),
+                thread_pointer,
+            });
             Stack(header)
         }
     }
@@ -137,6 +146,13 @@ impl Stack {
     pub unsafe fn set_label(&self, label: Label) {
         // SAFETY: the handle is not `Sync`, and no reference to the header is ever held.
         unsafe { (*self.0.as_ptr()).label = Some(label) };
+    }
+
+    /// Tells a debugger the address of whatever runs on it.
+    #[inline]
+    pub fn set_owner(&self, owner: usize) {
+        // SAFETY: as in `set_label`.
+        unsafe { (*self.0.as_ptr()).owner = owner };
     }
 
     /// Returns a context at the stack's base. The first [`switch`](crate::switch) to it calls

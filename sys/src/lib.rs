@@ -7,6 +7,7 @@
 //! `socket` and `process` have no portable form, and are documented in `unix/`. What only one family has, such
 //! as `pipe`, is documented where it stands.
 
+pub mod critical;
 mod listener;
 #[allow(dead_code, unused_imports, reason = "each system uses only some of it")]
 mod portable;

@@ -2,6 +2,7 @@
 
 mod deadlock;
 mod dumps;
+mod failures;
 #[path = "../../stackful/tests/stacks/isolate.rs"]
 mod isolate;
 mod schedtrace;

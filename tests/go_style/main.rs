@@ -4,11 +4,13 @@ mod attributes;
 mod chan;
 mod context;
 mod groups;
+mod interruption;
 mod macros;
 mod model;
 mod select;
 #[path = "../support/mod.rs"]
 mod support;
+mod toolbox;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;

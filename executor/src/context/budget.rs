@@ -43,6 +43,13 @@ impl Locals {
         self.base().is_some_and(|base| base.status().is_nudged())
     }
 
+    /// Charges for an operation that is no future. Returns whether its G should yield first.
+    #[inline]
+    pub(crate) fn spend(&self) -> bool {
+        self.budget.set(self.budget.get().saturating_sub(1));
+        self.should_yield()
+    }
+
     /// The code of what the running G is about to wait for.
     #[inline]
     pub(crate) fn take_reason(&self) -> u8 {

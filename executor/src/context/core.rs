@@ -83,6 +83,7 @@ pub(crate) struct Core {
     ps: Table<Arc<PInfo>>,
     coarse_now: AtomicU32,
     has_goroutines: AtomicBool,
+    draining: AtomicBool,
     closing: OnceLock<Weak<dyn Closing>>,
     recorder: Recorder,
     counts: CachePadded<Counts>,
@@ -101,6 +102,7 @@ impl Core {
             ps: Table::with_capacity(if threaded { MAX_PROCS } else { 1 }),
             coarse_now: ((nanotime() / COARSE_TICK) as u32).into(),
             has_goroutines: false.into(),
+            draining: false.into(),
             closing: OnceLock::new(),
             recorder: Recorder::default(),
             counts: CachePadded::default(),
@@ -192,6 +194,16 @@ impl Core {
         if !self.has_goroutines() {
             self.has_goroutines.store(true, Relaxed);
         }
+    }
+
+    /// Whether its goroutines are to fail where they would wait.
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.load(Relaxed)
+    }
+
+    /// The wake that follows is what shows this to a goroutine.
+    pub(crate) fn start_draining(&self) {
+        self.draining.store(true, Relaxed);
     }
 
     /// Whether shutdown has begun, so that new Gs are refused.

@@ -38,6 +38,8 @@ pub(crate) struct Locals {
     /// The current `LocalSet`. An `Rc` taken apart.
     local_set: Cell<Option<NonNull<dyn Any>>>,
     mode: Cell<Mode>,
+    /// See `goroutine::interrupt`.
+    pub(crate) interrupter: Cell<*const ()>,
     pub(super) rng: Cell<u64>,
     pub(super) budget: Cell<u8>,
     /// Whether the budget applies.
@@ -58,6 +60,7 @@ impl Locals {
             depth: Cell::new(0),
             local_set: Cell::new(None),
             mode: Cell::new(Mode::Thread),
+            interrupter: Cell::new(std::ptr::null()),
             rng: Cell::new(0),
             budget: Cell::new(0),
             limited: Cell::new(false),
@@ -136,6 +139,7 @@ impl Locals {
         self.local_set.swap(&other.local_set);
         self.depth.swap(&other.depth);
         self.mode.swap(&other.mode);
+        self.interrupter.swap(&other.interrupter);
         self.limited.swap(&other.limited);
     }
 

@@ -7,6 +7,7 @@ use super::trace::{Event, Happening, Track};
 use crate::config::Hook;
 use crate::task::{Cache, Kind, RunQueue, Runnable, contain};
 use gmp_reactor::nanotime;
+use gmp_sys::critical::Critical;
 use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -32,6 +33,33 @@ pub(crate) trait M: RunQueue + 'static {
     }
 }
 
+/// What an M lends to the goroutines that it runs, if they have thread-locals of their own.
+#[derive(Clone, Copy)]
+pub(crate) struct Host {
+    /// Has the thread-locals of the M's own stack.
+    pub(crate) g0: gmp_stackful::Context,
+    /// Parks the running goroutine, and touches no other thread-local of its than the executor's.
+    pub(crate) gopark: unsafe fn(),
+}
+
+impl Host {
+    /// Calls `f` on the thread-locals of the M's own stack. A panic aborts.
+    ///
+    /// # Safety
+    /// It is that of the current M, and `f` does not park.
+    #[inline]
+    pub(crate) unsafe fn run<R>(self, f: impl FnOnce() -> R) -> R {
+        let (mut f, mut result) = (Some(f), None);
+        let mut call = || {
+            let _critical = Critical::enter();
+            result = f.take().map(|f| f());
+        };
+        // SAFETY: the M's own stack is suspended for as long as it has a host.
+        unsafe { self.g0.lend_thread_locals(&mut call) };
+        result.expect("it has been called")
+    }
+}
+
 /// What every kind of M has. Only its own thread touches it.
 pub(crate) struct MBase {
     runtime: Arc<dyn Runtime>,
@@ -42,6 +70,7 @@ pub(crate) struct MBase {
     p: Cell<Option<usize>>,
     /// Parks the goroutine that is running on this kind of M.
     gopark: unsafe fn(),
+    host: Cell<Option<Host>>,
     /// The start of the run that is being traced.
     traced: Cell<Option<(u64, Happening)>>,
 }
@@ -50,7 +79,7 @@ impl MBase {
     pub(crate) fn new(runtime: Arc<dyn Runtime>, status: Arc<MStatus>, gopark: unsafe fn()) -> MBase {
         let core = runtime.core().clone();
         let cache = Cache::new(core.slab().clone());
-        MBase { runtime, core, status, cache, p: None.into(), gopark, traced: None.into() }
+        MBase { runtime, core, status, cache, p: None.into(), gopark, host: None.into(), traced: None.into() }
     }
 
     #[inline]
@@ -85,6 +114,16 @@ impl MBase {
     #[inline]
     pub(crate) fn gopark(&self) -> unsafe fn() {
         self.gopark
+    }
+
+    #[inline]
+    pub(crate) fn host(&self) -> Option<Host> {
+        self.host.get()
+    }
+
+    #[inline]
+    pub(crate) fn set_host(&self, host: Option<Host>) {
+        self.host.set(host);
     }
 
     /// Shows `g` as the G that it runs.

@@ -20,7 +20,7 @@ pub(crate) use core::{COARSE_TICK, Closing, Core, PInfo, Runtime};
 pub use counts::Count;
 pub use locals::{Entered, Unavailable, current_netpoller, current_p, current_timer_heap, in_async};
 pub(crate) use locals::{Locals, Mode, ModeGuard, enter, install};
-pub(crate) use m::{M, MBase, call};
+pub(crate) use m::{Host, M, MBase, call};
 pub use metrics::PMetrics;
 pub use rand::choose;
 pub(crate) use rand::{fastrand, jitter};

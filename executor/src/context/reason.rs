@@ -37,13 +37,19 @@ pub enum WaitReason {
     Signal,
     /// The end of a child process.
     Process,
+    /// A lock, condition variable or channel of `std`, or anything else that rests on a futex.
+    Futex,
+    /// The same, until a deadline.
+    TimedFutex,
+    /// A condition variable of gmp's.
+    Cond,
     /// The cancellation of a context.
     Context,
 }
 
 impl WaitReason {
     /// In the order of their codes, with Go's words where Go has the same wait.
-    const ALL: [(WaitReason, &str); 17] = [
+    pub(crate) const ALL: [(WaitReason, &str); 20] = [
         (Self::Unknown, "future"),
         (Self::ChanReceive, "chan receive"),
         (Self::ChanSend, "chan send"),
@@ -60,6 +66,9 @@ impl WaitReason {
         (Self::Join, "join"),
         (Self::Signal, "signal"),
         (Self::Process, "child process"),
+        (Self::Futex, "std::sync wait"),
+        (Self::TimedFutex, "std::sync timed wait"),
+        (Self::Cond, "sync.Cond.Wait"),
         (Self::Context, "context"),
     ];
 

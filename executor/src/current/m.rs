@@ -136,6 +136,9 @@ impl CurrentM {
         let (core, threads) = (self.base.core(), self.sched.threads());
         let may_jump = || core.clock().is_paused() && !threads.are_busy() && core.next_timer() != u64::MAX;
         core.config().on_thread_park.iter().for_each(|hook| hook());
+        if goroutine::call::has_started() {
+            goroutine::call::flush();
+        }
         if self.has_something(root) {
             self.take_events(None);
         } else if may_jump() {

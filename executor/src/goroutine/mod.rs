@@ -1,9 +1,13 @@
 //! A G with a stack of its own, and how sequential code waits, on such a stack or on a thread's.
 
 mod bell;
+pub mod call;
 mod in_place;
+pub mod interrupt;
+mod layout;
 mod routine;
 mod run;
+mod sleepers;
 mod switch;
 mod wait;
 

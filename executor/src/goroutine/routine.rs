@@ -1,5 +1,7 @@
 //! What a goroutine's G has beyond a future's: a stack, and where it was left.
 
+use super::sleepers::relay;
+use crate::context::WaitReason;
 use crate::task::{Extra, GRef, Header, Home, Kind, Runnable};
 use gmp_stackful::{Context, Label, Stack, StackSpec, can_switch, thread_local_blocks};
 use std::cell::{Cell, UnsafeCell};
@@ -94,6 +96,8 @@ pub(crate) struct Routine {
     own_thread_locals: bool,
 }
 
+pub(super) const CONTEXT_OFFSET: usize = std::mem::offset_of!(Routine, context);
+
 impl Routine {
     #[inline]
     pub(crate) fn new() -> Routine {
@@ -165,6 +169,7 @@ impl Routine {
         let (header, name) = (g.header(), self.name().map(NonNull::from));
         // SAFETY: `finish` takes the name off before the G can be freed.
         unsafe { stack.set_label(Label { id: header.id().get(), name, site: header.site() }) };
+        stack.set_owner(g.as_ptr().addr().get());
         self.started.set(true);
         self.stack.set(Some(stack));
     }
@@ -199,6 +204,13 @@ impl Extra for Routine {
             // Its frames borrow its waker, and may have lent that to a thread.
             std::mem::forget(g.reference());
             stack.into_iter().for_each(Stack::abandon);
+            if matches!(
+                WaitReason::from_code(g.header().last_reason()),
+                WaitReason::Futex | WaitReason::TimedFutex
+            ) {
+                // It may have had a wake, which its lock counts on it to pass on.
+                relay::wake_everyone();
+            }
         }
     }
 }

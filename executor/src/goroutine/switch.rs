@@ -6,9 +6,10 @@
 //! and the other side commits the park.
 
 use super::routine::{DEFAULT_STACK, Routine};
-use crate::context::{Locals, M, Mode};
+use crate::context::{Host, Locals, M, Mode};
 use crate::task::{Begin, Failure, Kind, Runnable, Running};
 use gmp_stackful::{Context, Stack, switch};
+use gmp_sys::critical;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
@@ -177,11 +178,16 @@ pub(crate) fn enter<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Left, Opt
     let _thread = gmp_stackful::enter_thread();
     let ours = (!routine.has_own_thread_locals()).then(Luggage::new);
     ours.iter().for_each(Luggage::swap);
+    if critical::is_tracked() && ours.is_none() {
+        let g0 = Context::EMPTY.with_current_thread_locals();
+        m.base().set_host(Some(Host { g0, gopark: gopark_in_call::<C> }));
+    }
     let message = Transfer { m: m.into(), p, left: Left::Nothing, next: Some(g) };
     assert!(!g0.left.replace(true), "an M schedules only on its own stack");
     // SAFETY: we hold the goroutine's `Runnable`. g0 is free, and only this thread's goroutines resume it.
     let Transfer { p, left, next, .. } = unsafe { transfer(g0.context.get(), to, message) };
     g0.left.set(false);
+    m.base().set_host(None);
     ours.iter().for_each(Luggage::swap);
     (p, left, next)
 }
@@ -274,6 +280,34 @@ pub(crate) unsafe fn gopark<C: Carrier>() {
         }
         let _held_while_running = arrive(transfer(routine.context(), to, message));
     }
+}
+
+/// `gopark` for a goroutine in a C call, which may be its allocator's. All that might allocate is done on the
+/// thread-locals of the M.
+///
+/// # Safety
+/// That of `gopark`, and the M has a host.
+unsafe fn gopark_in_call<C: Carrier>() {
+    let (locals, running) = (Locals::get(), Running::get());
+    let host = |m: &C| m.base().host().expect("its M runs goroutines with thread-locals of their own");
+    // SAFETY: the steps of `gopark` and `arrive`, of which none parks.
+    unsafe {
+        let (m, routine) =
+            (carrier::<C>(locals), Routine::at(running.goroutine().expect("the caller is one")));
+        let (to, message) = host(m).run(|| {
+            let (left, mut p) = suspend::<C>(locals, running);
+            let next = m.next(&mut p);
+            (route(m, true, next.as_ref()), Transfer { m: m.into(), p, left, next })
+        });
+        let Transfer { m, mut p, left, next } = transfer(routine.context(), to, message);
+        let (m, g) = (m.as_ref(), next.expect("the goroutine that was switched to"));
+        locals.set_m(Some(m));
+        host(m).run(|| {
+            commit(m, left, &mut p);
+            m.start_run(p, &g);
+        });
+    }
+    locals.renew_budget();
 }
 
 /// The end of `gopark` for a goroutine that runs on its M's thread-locals.

@@ -4,6 +4,7 @@ use super::bell::Bell;
 use super::routine::Routine;
 use crate::context::{self, Core, Locals, Mode, ModeGuard, Runtime};
 use crate::task::{Running, Step};
+use gmp_sys::critical::{self, Critical};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::task::{Context, Poll};
 
 /// Whether the running code may park. A goroutine may not while it runs or drops another G.
 #[inline(always)]
-fn can_park(locals: &Locals) -> bool {
+pub(super) fn can_park(locals: &Locals) -> bool {
     matches!(locals.mode(), Mode::Goroutine | Mode::GoroutinePolling)
         && Running::get().own_goroutine().is_some()
 }
@@ -21,8 +22,12 @@ fn can_park(locals: &Locals) -> bool {
 #[inline(always)]
 unsafe fn gopark() {
     Running::tell_goroutine(Step::Suspended);
+    // One without a host makes no C call that parks, and may come back on other thread-locals.
+    let has_host = || Locals::get().base().is_some_and(|base| base.host().is_some());
+    let critical = (critical::is_tracked() && has_host()).then(Critical::enter);
     // SAFETY: the function is that of the current M's kind.
     unsafe { Locals::get().base().expect("a goroutine has an M").gopark()() };
+    drop(critical);
     Running::tell_goroutine(Step::Resumed);
 }
 
@@ -66,7 +71,7 @@ impl Drop for Waiting {
 
 /// A goroutine that parks inside a poll may use up a wake that was meant for the future being polled.
 #[inline]
-fn repoll_if_nested(outer: Mode) {
+pub(super) fn repoll_if_nested(outer: Mode) {
     if outer == Mode::GoroutinePolling {
         Running::get().set_yielded();
     }
@@ -145,6 +150,7 @@ impl Syscall {
     #[inline]
     fn announce(locals: &Locals, announced: bool) {
         if let (Some(m), Some(base)) = (locals.m(), locals.base()) {
+            let _critical = Critical::enter();
             base.status().set_in_syscall(announced);
             m.announce(announced);
         }

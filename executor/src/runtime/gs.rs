@@ -2,8 +2,8 @@
 
 use super::sched::Sched;
 use crate::context::{COARSE_TICK, MStatus, WaitReason};
-use crate::goroutine::{Custom, parked_stack};
-use crate::task::{GRef, Kind, Site, Slab};
+use crate::goroutine::{Custom, call::futex, interrupt, parked_stack};
+use crate::task::{GRef, Kind, Runnable, Running, Site, Slab};
 use gmp_reactor::nanotime;
 use gmp_sys::probe::Probe;
 use std::collections::HashMap;
@@ -41,8 +41,48 @@ pub struct GView {
     pub age: Duration,
     /// The M that is tied to it.
     pub locked_m: Option<u64>,
+    /// Its present run.
+    pub run: Option<Sighting>,
+    /// The address of the futex that it is parked on.
+    pub futex: Option<usize>,
     /// The return addresses of a parked goroutine, innermost first, if they were asked for.
     pub stack: Vec<usize>,
+}
+
+/// A G that was seen on an M.
+#[derive(Clone)]
+pub struct Sighting {
+    m: Arc<MStatus>,
+    serial: u64,
+    g: u64,
+}
+
+impl Sighting {
+    /// Asks the kernel about the thread.
+    pub fn probe(&self) -> Option<Probe> {
+        self.m.probe()
+    }
+
+    /// Whether that run has not ended.
+    pub fn is_under_way(&self) -> bool {
+        self.m.curg().is_some_and(|g| g.id == self.g) && self.m.runs() == self.serial
+    }
+}
+
+impl std::panic::UnwindSafe for Sighting {}
+impl std::panic::RefUnwindSafe for Sighting {}
+
+impl std::fmt::Debug for Sighting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sighting").field("m", &self.m.id()).finish_non_exhaustive()
+    }
+}
+
+/// Shows `f` the id, name and spawn site of the goroutine whose code calls this.
+pub fn running_goroutine<R>(f: impl FnOnce(NonZeroU64, Option<&str>, Site) -> R) -> Option<R> {
+    // SAFETY: a running goroutine holds its own `Runnable`, which this only borrows.
+    let g = unsafe { Runnable::from_ptr(Running::get().own_goroutine()?) }.reference();
+    Some(f(g.id(), Custom::of(&g).and_then(|custom| custom.options().name.as_deref()), g.header().site()))
 }
 
 /// One run of a G on an M: from its poll or resumption until it next waits.
@@ -78,6 +118,24 @@ impl Sched {
         gs_of(self.core().slab(), false)
     }
 
+    /// Has each of its goroutines fail from now on, where it would wait and can.
+    pub fn interrupt_goroutines(&self) {
+        interrupt::drain(self.core());
+        self.core()
+            .slab()
+            .live()
+            .into_iter()
+            .filter(|g| g.header().kind().is_goroutine())
+            .for_each(GRef::goready);
+    }
+
+    /// Aborts its futures. Returns how many goroutines have not ended.
+    pub fn abort_futures(&self) -> usize {
+        let gs = self.core().slab().live();
+        gs.iter().filter(|g| g.header().kind() == Kind::Future).for_each(GRef::abort);
+        gs.iter().filter(|g| g.header().kind().is_goroutine()).count()
+    }
+
     /// The runs that are under way.
     pub fn runs(&self) -> Vec<Run> {
         let run = |m: Arc<MStatus>| {
@@ -100,6 +158,7 @@ fn gs_of(slab: &Slab, stacks: bool) -> Vec<GView> {
     let ms = Sched::downcast(home.clone().into_any()).map(|sched| sched.ms()).unwrap_or_default();
     let running: HashMap<u64, &Arc<MStatus>> = ms.iter().filter_map(|m| Some((m.curg()?.id, m))).collect();
     let now = (nanotime() / COARSE_TICK) as u32;
+    let futexes = futex::waiters();
     let view = |g: GRef| {
         let header = g.header();
         let (parked_at, reason) = header.last_park();
@@ -121,6 +180,12 @@ fn gs_of(slab: &Slab, stacks: bool) -> Vec<GView> {
                 u64::from((now.wrapping_sub(since) as i32).max(0) as u32) * COARSE_TICK,
             ),
             locked_m: custom.and_then(Custom::locked_m),
+            run: running.get(&header.id().get()).filter(|_| reason.is_none()).map(|&m| Sighting {
+                m: m.clone(),
+                serial: m.runs(),
+                g: header.id().get(),
+            }),
+            futex: futexes.get(&header.id()).copied(),
             stack: if stacks { parked_stack(&g) } else { Vec::new() },
         }
     };

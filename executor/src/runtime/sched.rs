@@ -8,6 +8,7 @@ use crate::goroutine::wait_inside;
 use crate::multi::Multi;
 use crate::scheduler::{MView, SchedView, Scheduler};
 use gmp_reactor::{Clock, Netpoller};
+use gmp_sys::critical::Critical;
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::future::poll_fn;
@@ -22,6 +23,7 @@ pub struct Sched(Arc<dyn Scheduler>);
 impl Sched {
     /// Builds a runtime and starts its threads.
     pub fn start(config: Config) -> io::Result<Sched> {
+        let _critical = Critical::enter();
         let poller = if config.io {
             Netpoller::new(config.max_events, config.portable)?
         } else {
@@ -89,6 +91,7 @@ impl Sched {
     /// # Panics
     /// Unless `procs` is from 1 to [`MAX_PROCS`](crate::MAX_PROCS), or to 1 on a current-thread runtime.
     pub fn set_procs(&self, procs: usize) -> usize {
+        let _critical = Critical::enter();
         self.0.set_procs(procs)
     }
 

@@ -17,6 +17,7 @@ use crate::goroutine::blocking;
 use crate::scheduler::Scheduler;
 use crate::shim::{Condvar, Mutex, lock, wait_on};
 use crate::task::{Site, contain};
+use gmp_sys::critical::Critical;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
@@ -77,6 +78,7 @@ struct Shutdown {
 }
 
 pub(super) fn shut_down(scheduler: Arc<dyn Scheduler>, patience: Patience) -> Vec<Straggler> {
+    let critical = Critical::enter();
     let (caller, progress, changed) = (thread::current().id(), Mutex::default(), Condvar::new());
     let shutdown = Arc::new(Shutdown { scheduler: scheduler.clone(), caller, progress, changed });
     let first = scheduler.core().close(Arc::downgrade(&shutdown) as Weak<Shutdown>);
@@ -84,6 +86,7 @@ pub(super) fn shut_down(scheduler: Arc<dyn Scheduler>, patience: Patience) -> Ve
     scheduler.threads().close();
     let dropper = shutdown.clone();
     let sysmon = scheduler.close(Box::new(move || dropper.drop_tasks()));
+    drop(critical);
 
     let grace_end = Instant::now() + GRACE;
     let stragglers = blocking(|| {

@@ -6,6 +6,7 @@ use crate::config::Flavor;
 use crate::context::{Core, Count, Locals, MBase, Runtime};
 use crate::goroutine::{GoOptions, Routine};
 use crate::task::{Body, Call, Extra, Failure, Join, Kind, Label, Runnable, UNSTABLE};
+use gmp_sys::critical::Critical;
 use std::io;
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
+    let _critical = Critical::enter();
     let runtime = sched.map(|sched| sched.scheduler().as_runtime()).or_else(|| Locals::get().runtime())?;
     let core = runtime.core();
     let _runtime = hold(core);
@@ -69,6 +71,7 @@ impl Sched {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        let _critical = Critical::enter();
         let (core, kind) = (self.core(), options.kind());
         let name = UNSTABLE.then(|| options.name.clone()).flatten();
         let label = Label { name: name.as_deref(), ..label };

@@ -7,11 +7,13 @@ pub(crate) use {loom::sync as imp, model::Injector};
 
 pub(crate) use crossbeam_deque::Steal;
 pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
-pub(crate) use imp::{Condvar, Mutex, MutexGuard};
+pub(crate) use imp::{Condvar, Mutex};
+
+pub(crate) type MutexGuard<'a, T> = gmp_sys::critical::Held<imp::MutexGuard<'a, T>>;
 
 /// Locks `mutex`. User code never runs under the scheduler's locks, so poison means nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    MutexGuard::new(|| mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
 }
 
 /// Waits on `condvar`, for `timeout` at most if there is one. It may return early.
@@ -20,10 +22,10 @@ pub(crate) fn wait_on<'a, T>(
     guard: MutexGuard<'a, T>,
     timeout: Option<std::time::Duration>,
 ) -> MutexGuard<'a, T> {
-    match timeout {
+    guard.map(|guard| match timeout {
         Some(timeout) => condvar.wait_timeout(guard, timeout).unwrap_or_else(|poison| poison.into_inner()).0,
         None => condvar.wait(guard).unwrap_or_else(|poison| poison.into_inner()),
-    }
+    })
 }
 
 /// Waits a little for another thread to finish a short step.

@@ -11,6 +11,7 @@ use super::slab::{self, Slab};
 use super::state::OWN_REFS;
 use super::watch::{Birth, Label, Watch, Watchers};
 use super::{Failure, Header, Kind, Runnable, contain, waker};
+use gmp_sys::critical::Critical;
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -92,6 +93,7 @@ impl<X: Extra, F: Future> Body<X, F> {
         extra: X,
         body: F,
     ) -> (Runnable, Join<F::Output>) {
+        let _critical = Critical::enter();
         let tasks = i64::from(kind != Kind::Job);
         // SAFETY: it is borrowed.
         let slot = match unsafe { Running::get().cache_of(slab.address()) } {
@@ -170,6 +172,7 @@ impl<X: Extra, F: Future> Body<X, F> {
                     if g.as_ref().kind != Kind::Job {
                         g.as_ref().slab.as_ref().note_panic();
                     }
+                    super::tell_of_panic(g.as_ref().kind, &*payload);
                     stage.cast::<Result<F::Output, Failure>>().write(Err(Failure::Panic(payload)))
                 }
             }

@@ -32,11 +32,12 @@ pub(crate) use watch::UNSTABLE;
 pub use watch::{Birth, Label, Step, Watcher, Watchers};
 
 use body::Vtable;
+use gmp_sys::critical::Critical;
 use state::{Completed, Parked, State, Woke};
 use std::any::Any;
 use std::cell::UnsafeCell;
 use std::io::{self, Write};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
 use std::num::NonZeroU64;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr::NonNull;
@@ -112,6 +113,10 @@ pub(crate) struct Header {
 
 const _: () = assert!(cfg!(gmp_loom) || UNSTABLE || size_of::<Header>() <= 64);
 
+/// For a debugger.
+pub(crate) const HEADER_LAYOUT: [usize; 4] =
+    [offset_of!(Header, id), offset_of!(Header, reason), state::ACTIVE as usize, state::COMPLETE as usize];
+
 /// What Gs have in common that run the same code: their spawn site, and the type of their body. Neither
 /// would do alone, since libraries spawn for their callers, and box what they spawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,6 +148,11 @@ impl Header {
     /// When it was spawned or last parked, and why if it is still waiting.
     pub(crate) fn last_park(&self) -> (u32, Option<u8>) {
         (self.parked_at.load(Relaxed), self.state.is_waiting().then(|| self.reason.load(Relaxed)))
+    }
+
+    /// The code of the reason for its last park, even if it has been woken since.
+    pub(crate) fn last_reason(&self) -> u8 {
+        self.reason.load(Relaxed)
     }
 
     #[inline]
@@ -206,6 +216,7 @@ impl Runnable {
     /// goready: queues this G on the current M if that belongs to its runtime, or else sends it home.
     #[inline(always)]
     pub(crate) fn ready(self) {
+        let _critical = Critical::enter();
         match Running::get().queue_of(self.header().slab) {
             Some(queue) if self.header().kind != Kind::Locked => queue.ready(self),
             _ => self.send_home(),
@@ -214,6 +225,7 @@ impl Runnable {
 
     #[inline(never)]
     pub(crate) fn send_home(self) {
+        let _critical = Critical::enter();
         // SAFETY: a slab outlives its Gs.
         let home = unsafe { self.header().slab.as_ref() }.home();
         home.expect("a home completes its Gs before it goes").inject(self);
@@ -386,6 +398,7 @@ impl Drop for GRef {
 /// # Safety
 /// The last reference to the G has just been dropped.
 unsafe fn free(g: NonNull<Header>) {
+    let _critical = Critical::enter();
     // SAFETY: the memory is ours until it is given back.
     let (vtable, slab) = unsafe { (g.as_ref().vtable, g.as_ref().slab) };
     if let Some(release) = vtable.release {
@@ -419,4 +432,16 @@ fn discard(payload: Box<dyn Any + Send>) {
     if let Err(another) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
         std::mem::forget(another);
     }
+}
+
+static ON_GOROUTINE_PANIC: std::sync::OnceLock<fn(&(dyn Any + Send))> = std::sync::OnceLock::new();
+
+/// Has each goroutine that ends by a panic call `f`, which must not panic itself. Only the first `f` counts.
+pub fn on_goroutine_panic(f: fn(&(dyn Any + Send))) {
+    ON_GOROUTINE_PANIC.get_or_init(|| f);
+}
+
+#[cold]
+fn tell_of_panic(kind: Kind, payload: &(dyn Any + Send)) {
+    ON_GOROUTINE_PANIC.get().filter(|_| kind.is_goroutine()).into_iter().for_each(|f| f(payload));
 }

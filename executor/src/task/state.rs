@@ -16,11 +16,11 @@
 use crate::shim::{AtomicU64, Ordering::*};
 
 /// The G is in a run queue or running. Clear: it waits for a wake.
-const ACTIVE: u64 = 1 << 0;
+pub(super) const ACTIVE: u64 = 1 << 0;
 /// A wake came while `ACTIVE`, so the G must not park before it has run again.
 const NOTIFIED: u64 = 1 << 1;
 /// The body is gone and the output is stored. `ACTIVE` stays set, so wakes do nothing.
-const COMPLETE: u64 = 1 << 2;
+pub(super) const COMPLETE: u64 = 1 << 2;
 /// The next run drops the body instead. A goroutine that has started ignores this.
 const CANCELLED: u64 = 1 << 3;
 /// The join handle exists.

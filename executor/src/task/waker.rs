@@ -85,6 +85,11 @@ impl GRef {
         if Running::get().g.get() == Some(self.0) { self.header().own_refs.load(Relaxed) } else { 0 }
     }
 
+    /// What its waker does.
+    pub(crate) fn goready(self) {
+        self.wake().into_iter().for_each(Runnable::ready);
+    }
+
     #[inline]
     fn wake(self) -> Option<Runnable> {
         self.header().tell(Step::Wake);

@@ -112,6 +112,16 @@ impl Registration {
         self.desc().poll_slot(direction, wanted, cx.waker()).map(unless_shut_down)
     }
 
+    /// Sets every flag, and adds the wakers of all its waiters to `ready`.
+    pub fn wake_all(&self, ready: &mut Vec<std::task::Waker>) {
+        self.desc().deliver(self.snapshot().generation(), !flag::SHUTDOWN, ready);
+    }
+
+    /// Whether its netpoller has shut down.
+    pub fn is_shut_down(&self) -> bool {
+        self.snapshot().flags() & flag::SHUTDOWN != 0
+    }
+
     /// A place to wait that displaces nobody.
     #[inline]
     pub fn waiter(&self) -> Waiter<'_> {

@@ -1,6 +1,7 @@
 //! The state that the ends of a channel share.
 
 use super::error::{SendError, TryRecvError, TrySendError};
+use crate::context::ambient::or_fail;
 use crate::sync::buffer::Buffer;
 use crate::sync::condition::until;
 use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
@@ -159,7 +160,7 @@ impl<T> Chan<T> {
         cx: &mut Context<'_>,
         take: impl FnOnce(&mut State<T>, &mut Wakeups) -> Option<R>,
     ) -> Poll<Option<R>> {
-        poll_op(cx, WaitReason::ChanReceive, |cx| {
+        let poll = poll_op(cx, WaitReason::ChanReceive, |cx| {
             self.state.with(|state, wakeups| {
                 let taken = take(state, wakeups);
                 if taken.is_some() || state.is_finished(self.capacity) {
@@ -168,7 +169,8 @@ impl<T> Chan<T> {
                 wakeups.register(&mut state.receiver, cx.waker());
                 Poll::Pending
             })
-        })
+        });
+        or_fail(poll, cx, WaitReason::ChanReceive, |_| None)
     }
 
     #[inline]
@@ -238,13 +240,17 @@ impl<T> Request<'_, T> {
         fill: impl FnOnce(&mut State<T>, &mut Wakeups),
     ) -> Poll<Result<(), SendError<()>>> {
         let Request { chan, n, ticket } = self;
-        poll_permits(cx, WaitReason::ChanSend, &chan.state, *n, ticket, |state, room, wakeups| {
+        let poll = poll_permits(cx, WaitReason::ChanSend, &chan.state, *n, ticket, |state, room, wakeups| {
             match room {
                 Ok(()) => fill(state, wakeups),
                 // This request may have held the last of the room.
                 Err(_) => state.wake_if_finished(chan.capacity, wakeups),
             }
             room.map_err(|_| SendError(()))
+        });
+        or_fail(poll, cx, WaitReason::ChanSend, |_| {
+            self.ticket.take().into_iter().for_each(|ticket| self.cancel(ticket));
+            Err(SendError(()))
         })
     }
 

@@ -59,3 +59,7 @@ pub(crate) fn freeze() -> Frozen {
 pub(crate) fn is_on_block() -> bool {
     false
 }
+
+pub(crate) unsafe fn run_on(_pointer: *mut u8, f: &mut dyn FnMut()) {
+    f();
+}

@@ -60,7 +60,7 @@ impl Tids {
 /// # Safety
 /// `pointer` is a started block's or a thread's, and no other thread runs on it.
 #[inline(never)]
-pub(super) unsafe fn run_on(pointer: *mut u8, mut f: &mut dyn FnMut()) {
+pub(crate) unsafe fn run_on(pointer: *mut u8, mut f: &mut dyn FnMut()) {
     #[inline(never)]
     extern "C" fn call(f: &mut &mut dyn FnMut()) {
         f();

@@ -13,6 +13,10 @@ mod imp;
 
 use std::sync::OnceLock;
 
+#[cfg(blocks)]
+pub(crate) use common::run_on;
+#[cfg(not(blocks))]
+pub(crate) use imp::run_on;
 pub(crate) use imp::{Blocks, Frozen, Host, freeze, is_on_block, thread_pointer};
 
 static BLOCKS: OnceLock<Result<Blocks, &'static str>> = OnceLock::new();

@@ -21,6 +21,7 @@ use super::{GRef, Header, Runnable};
 use crate::shim::{Mutex, lock};
 use crossbeam_utils::CachePadded;
 use gmp_reactor::nanotime;
+use gmp_sys::critical::Held;
 use ledger::Ledger;
 use list::List;
 use std::any::Any;
@@ -100,9 +101,9 @@ pub(crate) struct Slab {
 }
 
 /// Every slab that is not closed, by id, so that a dump can find all Gs.
-fn open() -> sync::MutexGuard<'static, BTreeMap<NonZeroU64, Weak<Slab>>> {
+fn open() -> Held<sync::MutexGuard<'static, BTreeMap<NonZeroU64, Weak<Slab>>>> {
     static OPEN: sync::Mutex<BTreeMap<NonZeroU64, Weak<Slab>>> = sync::Mutex::new(BTreeMap::new());
-    OPEN.lock().unwrap_or_else(sync::PoisonError::into_inner)
+    Held::new(|| OPEN.lock().unwrap_or_else(sync::PoisonError::into_inner))
 }
 
 /// Takes `count` ids, and returns the first.

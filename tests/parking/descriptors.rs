@@ -1,0 +1,125 @@
+//! What is remembered of a descriptor never outlives the truth.
+
+use crate::{calls_park, on_one_thread, parked, tcp_pair};
+use gmp::Wait;
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+/// Has `reader` wait for a byte.
+fn pass_a_byte(mut reader: impl Read + Send, mut writer: impl Write + Send) {
+    gmp::scope(|s| {
+        s.go(move || reader.read_exact(&mut [0]).unwrap());
+        s.go(move || writer.write_all(&[1]).unwrap());
+    });
+}
+
+#[test]
+fn a_number_that_is_used_again_names_its_new_socket() {
+    on_one_thread(|| {
+        let (reader, writer) = tcp_pair();
+        for _ in 0..20 {
+            pass_a_byte(reader.try_clone().unwrap(), &writer);
+            let (reader, writer) = UnixStream::pair().unwrap();
+            pass_a_byte(reader, writer);
+        }
+        pass_a_byte(&reader, &writer);
+        let (other, others_writer) = tcp_pair();
+        // SAFETY: `reader` owns the number, and goes on doing so.
+        assert!(unsafe { libc::dup2(other.as_raw_fd(), reader.as_raw_fd()) } >= 0);
+        pass_a_byte(&reader, &others_writer);
+    });
+}
+
+#[test]
+fn a_close_that_goes_unseen_only_delays() {
+    crate::support::alone(|| {
+        on_one_thread(|| {
+            let (reader, writer) = UnixStream::pair().unwrap();
+            pass_a_byte(&reader, &writer);
+            let number = reader.into_raw_fd();
+            // SAFETY: the stream takes the descriptor, and closes it within the C library.
+            assert_eq!(unsafe { libc::fclose(libc::fdopen(number, c"r".as_ptr())) }, 0);
+            let (reader, writer) = UnixStream::pair().unwrap();
+            assert_eq!(reader.as_raw_fd(), number);
+            pass_a_byte(reader, writer);
+        })
+    });
+}
+
+#[test]
+fn new_settings_apply_to_the_next_call_on_any_duplicate() {
+    on_one_thread(|| {
+        let (mut reader, writer) = tcp_pair();
+        let twin = reader.try_clone().unwrap();
+        pass_a_byte(&reader, &writer);
+        twin.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
+        assert_eq!(reader.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+        twin.set_read_timeout(None).unwrap();
+        pass_a_byte(&reader, &writer);
+        twin.set_nonblocking(true).unwrap();
+        let other = gmp::go(|| ());
+        assert_eq!(reader.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+        assert!(!other.is_finished() || !calls_park(), "it has parked");
+    });
+}
+
+#[test]
+fn a_socket_that_has_parked_can_become_async() {
+    on_one_thread(|| {
+        let (reader, writer) = tcp_pair();
+        pass_a_byte(&reader, &writer);
+        reader.set_nonblocking(true).unwrap();
+        let mut reader = gmp::io::SyncIo::new(gmp::net::TcpStream::from_std(reader).unwrap());
+        pass_a_byte(&mut reader, &writer);
+        let reader = reader.into_inner().into_std().unwrap();
+        reader.set_nonblocking(false).unwrap();
+        pass_a_byte(&reader, &writer);
+    });
+}
+
+#[test]
+fn a_socket_serves_one_runtime_after_another() {
+    let (mut reader, mut writer) = tcp_pair();
+    for _ in 0..3 {
+        (reader, writer) = on_one_thread(|| {
+            pass_a_byte(&reader, &writer);
+            (reader, writer)
+        });
+    }
+}
+
+#[test]
+fn each_of_several_readers_gets_a_byte() {
+    on_one_thread(|| {
+        let (reader, mut writer) = tcp_pair();
+        gmp::scope(|s| {
+            (0..10).for_each(|_| _ = s.go(|| (&reader).read_exact(&mut [0]).unwrap()));
+            s.go(|| writer.write_all(&[0; 10]).unwrap());
+        });
+    });
+}
+
+mod when_calls_park {
+    use super::*;
+
+    /// The kernel would leave the reader waiting, on a socket that nobody can reach.
+    #[test]
+    fn closing_a_descriptor_ends_a_wait_for_it() {
+        crate::support::alone(|| {
+            on_one_thread(|| {
+                let (reader, _writer): (TcpStream, _) = tcp_pair();
+                let fd = reader.into_raw_fd();
+                // SAFETY: the buffer has that room.
+                let read = move || unsafe { libc::read(fd, [0_u8].as_mut_ptr().cast(), 1) };
+                let reader = gmp::go(move || (read(), std::io::Error::last_os_error().raw_os_error()));
+                assert_eq!(parked(&reader), "IO wait");
+                // SAFETY: nothing else in this process opens a descriptor meanwhile.
+                drop(unsafe { OwnedFd::from_raw_fd(fd) });
+                assert_eq!(reader.wait().unwrap(), (-1, Some(libc::EBADF)));
+            })
+        });
+    }
+}
