@@ -58,9 +58,11 @@ mod threads;
 mod units;
 
 pub use config::{Config, Flavor, Hook, MAX_PROCS, Unstable};
+#[cfg(any(unix, windows))]
+pub use context::current_shard;
 pub use context::{
-    Charge, Count, Entered, PMetrics, Unavailable, WaitReason, choose, current_netpoller, current_p,
-    current_timer_heap, has_budget, in_async, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
+    Charge, Count, Entered, PMetrics, Unavailable, WaitReason, choose, current_p, current_timer_heap,
+    has_budget, in_async, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained,
 };
 pub use current::{LocalSet, LocalSetEntered};
 pub use gmp_stackful::{force_portable, thread_local_blocks};

@@ -4,11 +4,15 @@ mod clock;
 mod lock;
 mod netpoll;
 mod shim;
+mod shut_down;
 mod timer;
 
 pub use clock::{Clock, nanotime, to_instant, to_nanos};
 pub use lock::{Guard, Lock, Wakeups};
-pub use netpoll::{Direction, IoCount, Netpoller, Registered, Registration, Snapshot, Waiter, flag};
+#[cfg(any(unix, windows))]
+pub use netpoll::{Direction, Registered, Registration, Shard, Snapshot, Waiter};
+pub use netpoll::{IoCount, Netpoller, flag};
 #[cfg(gmp_loom)]
 pub use shim::LazyAtomic;
-pub use timer::{ShutDown, Timer, TimerHeap};
+pub use shut_down::ShutDown;
+pub use timer::{Timer, TimerHeap};

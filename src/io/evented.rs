@@ -158,7 +158,7 @@ pub(crate) fn would_block<R>(result: &io::Result<R>) -> bool {
 }
 
 /// What the netpoller can watch.
-pub(crate) trait Source: mio::event::Source {
+pub(crate) trait Source: gmp_sys::poll::Source {
     /// Makes the system call `f`. On Windows a socket has its next event only if mio sees the `WouldBlock`.
     #[inline]
     fn attempt<R>(&self, f: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
@@ -172,7 +172,7 @@ pub(crate) struct Evented<T: Source>(Registered<T>);
 impl<T: Source> Evented<T> {
     #[track_caller]
     pub(crate) fn new(io: T, interest: Interest) -> io::Result<Self> {
-        Registered::new(context::netpoller(), io, interest.to_mio()).map(Evented)
+        Registered::new(context::shard(io.number()), io, interest.to_mio()).map(Evented)
     }
 
     #[inline]

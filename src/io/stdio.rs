@@ -8,7 +8,6 @@ use std::task::{Context, Poll};
 use super::blocking::{Batch, Blocking, Device, Input, MAX_CHUNK, Output};
 use super::raw::impl_raw;
 use super::{AsyncRead, AsyncWrite, ReadBuf};
-use crate::runtime::context::SHUTTING_DOWN;
 use crate::task::JoinError;
 
 macro_rules! stream {
@@ -24,7 +23,7 @@ macro_rules! stream {
 
         impl Device for io::$Type {
             fn job_lost(cause: JoinError) -> io::Error {
-                if cause.is_cancelled() { io::Error::other(SHUTTING_DOWN) } else { cause.into() }
+                if cause.is_cancelled() { gmp_reactor::ShutDown.into() } else { cause.into() }
             }
         }
 

@@ -143,7 +143,7 @@ impl Command {
         with: impl FnOnce(&mut std::process::Command) -> io::Result<std::process::Child>,
     ) -> io::Result<Child> {
         if cfg!(unix) {
-            context::netpoller();
+            context::require_io();
         }
         Child::new(crate::blocking(|| with(&mut self.std))?, self.kill_on_drop)
     }

@@ -43,7 +43,7 @@ pub(super) enum ExitNotice {
 
 impl ExitNotice {
     pub(super) fn new(child: &Child) -> io::Result<ExitNotice> {
-        let usable = gmp_executor::current_netpoller().is_ok() && !crate::runtime::settings::debug().portable;
+        let usable = gmp_executor::current_shard(0).is_ok() && !crate::runtime::settings::debug().portable;
         let pidfd = usable.then(|| Evented::new(Fd(pidfd(child.id())?), Interest::READABLE).ok()).flatten();
         pidfd.map_or_else(ExitNotice::sigchld, |pidfd| Ok(ExitNotice::Pidfd(pidfd)))
     }

@@ -3,15 +3,13 @@
 //! Programs match on the first sentence of these messages, so that one is as tokio has it.
 
 use gmp_executor::Unavailable;
-use gmp_reactor::TimerHeap;
+use gmp_reactor::{ShutDown, TimerHeap};
 use std::io;
 use std::sync::Arc;
 
 pub(crate) const NO_RUNTIME: &str = "there is no reactor running, must be called from the context of a Tokio 1.x \
     runtime. gmp has no runtime on this thread: put `#[gmp::main]` or `#[gmp::test]` on the function, or use \
     `Runtime::block_on` or `Handle::enter`";
-
-pub(crate) const SHUTTING_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
 
 #[cold]
 #[track_caller]
@@ -29,11 +27,17 @@ pub(crate) fn in_runtime<T>(value: Option<T>) -> T {
     }
 }
 
+#[cfg(feature = "signal")]
+#[track_caller]
+pub(crate) fn require_io() {
+    shard(0);
+}
+
 #[cfg(feature = "net")]
 #[track_caller]
-pub(crate) fn netpoller() -> Arc<gmp_reactor::Netpoller> {
-    match gmp_executor::current_netpoller() {
-        Ok(poller) => poller,
+pub(crate) fn shard(number: usize) -> Arc<gmp_reactor::Shard> {
+    match gmp_executor::current_shard(number) {
+        Ok(shard) => shard,
         Err(Unavailable::NoRuntime) => no_runtime(),
         Err(Unavailable::Disabled) => {
             panic!(
@@ -62,8 +66,7 @@ pub(crate) fn with_clock<R>(f: impl FnOnce(&gmp_reactor::Clock) -> R) -> Option<
 
 /// Whether `error` says that the runtime behind a socket has shut down.
 pub fn is_rt_shutdown_err(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::Other
-        && error.get_ref().is_some_and(|inner| inner.source().is_none() && inner.to_string() == SHUTTING_DOWN)
+    error.get_ref().is_some_and(|inner| inner.is::<ShutDown>())
 }
 
 /// The number of the P that runs the caller, counting from zero. None outside a task, in a blocking

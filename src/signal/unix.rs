@@ -79,7 +79,7 @@ impl From<SignalKind> for c_int {
 /// Outside a runtime with I/O enabled.
 #[track_caller]
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    context::netpoller();
+    context::require_io();
     listen(kind.0).map(Signal)
 }
 

@@ -1,7 +1,7 @@
 //! Waiting until a time.
 
 use super::{Duration, Instant};
-use crate::runtime::context::{SHUTTING_DOWN, timer_heap};
+use crate::runtime::context::timer_heap;
 use gmp_executor::{WaitReason, poll_op};
 use gmp_reactor::{Timer, to_nanos};
 use pin_project_lite::pin_project;
@@ -119,7 +119,7 @@ impl MovableSleep {
     #[inline]
     pub(super) fn poll_unbudgeted(&mut self, cx: &Context<'_>) -> Poll<()> {
         if !self.rung {
-            assert!(ready!(self.timer.poll(cx.waker())).is_ok(), "timer error: {SHUTTING_DOWN}");
+            assert!(ready!(self.timer.poll(cx.waker())).is_ok(), "timer error: {}", gmp_reactor::ShutDown);
             self.rung = true;
         }
         Poll::Ready(())

@@ -5,7 +5,7 @@ use super::counts::Count;
 use super::m::{M, MBase};
 use super::reason::WaitReason;
 use crate::task::{Inlet, RunQueue, Running, per_thread};
-use gmp_reactor::{Netpoller, TimerHeap};
+use gmp_reactor::TimerHeap;
 use std::any::Any;
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -250,10 +250,11 @@ pub enum Unavailable {
     Disabled,
 }
 
-/// The netpoller of the current runtime.
-pub fn current_netpoller() -> Result<Arc<Netpoller>, Unavailable> {
+/// The part of the current runtime's netpoller that is for the source of this number.
+#[cfg(any(unix, windows))]
+pub fn current_shard(number: usize) -> Result<Arc<gmp_reactor::Shard>, Unavailable> {
     let core = Locals::get().core().ok_or(Unavailable::NoRuntime)?;
-    core.config().io.then(|| core.poller().clone()).ok_or(Unavailable::Disabled)
+    core.poller().shard(number).cloned().ok_or(Unavailable::Disabled)
 }
 
 /// The timer heap of the current P, or of the first if the caller has none.

@@ -18,7 +18,9 @@ mod trace;
 pub use budget::{Charge, has_budget, note_wait, poll_charge, poll_fair_op, poll_op, unconstrained};
 pub(crate) use core::{COARSE_TICK, Closing, Core, PInfo, Runtime};
 pub use counts::Count;
-pub use locals::{Entered, Unavailable, current_netpoller, current_p, current_timer_heap, in_async};
+#[cfg(any(unix, windows))]
+pub use locals::current_shard;
+pub use locals::{Entered, Unavailable, current_p, current_timer_heap, in_async};
 pub(crate) use locals::{Locals, Mode, ModeGuard, enter, install};
 pub(crate) use m::{Host, M, MBase, call};
 pub use metrics::PMetrics;

@@ -169,8 +169,8 @@ impl CurrentM {
             self.metrics().set_idle(true, nanotime());
             core.poller().poll_blocking(deadline, &mut ready);
             self.metrics().set_idle(false, nanotime());
-        } else if core.poller().has_sources() {
-            core.poller().poll_now(&mut ready);
+        } else {
+            core.poller().poll_now(0, 1, &mut ready);
         }
         let now = nanotime();
         core.set_coarse_now(now);

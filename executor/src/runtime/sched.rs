@@ -25,7 +25,7 @@ impl Sched {
     pub fn start(config: Config) -> io::Result<Sched> {
         let _critical = Critical::enter();
         let poller = if config.io {
-            Netpoller::new(config.max_events, config.portable)?
+            Netpoller::new(config.procs, config.max_events, config.portable)?
         } else {
             Netpoller::without_io()
         };

@@ -9,11 +9,13 @@ use std::{fmt, io};
 use mio::event::Source;
 use mio::{Interest, Token};
 
+use super::IoCount;
 use super::desc::{Direction, EntryId, PollDesc};
 use super::readiness::{Snapshot, flag};
-use super::{IoCount, Netpoller, shutting_down};
+use super::shard::Shard;
+use crate::ShutDown;
 
-/// A source that a [`Netpoller`] watches for as long as this owns it.
+/// A source that a [`Shard`] watches for as long as this owns it.
 pub struct Registered<S: Source> {
     registration: Registration,
     /// `None` only while this is taken apart.
@@ -21,15 +23,13 @@ pub struct Registered<S: Source> {
 }
 
 impl<S: Source> Registered<S> {
-    /// Has `poller` watch `source`, edge-triggered, for `interest`.
-    pub fn new(poller: Arc<Netpoller>, mut source: S, interest: Interest) -> io::Result<Self> {
-        let (token, desc) = poller.table.allocate()?;
-        let registration = Registration { desc: desc.into(), poller, token };
-        let poller = &registration.poller;
-        poller
-            .with_handles(|handles| handles.registry()?.register(&mut source, token, interest))
-            .ok_or_else(shutting_down)??;
-        poller.count(IoCount::Registered, 1);
+    /// Has `shard` watch `source`, edge-triggered, for `interest`.
+    pub fn new(shard: Arc<Shard>, mut source: S, interest: Interest) -> io::Result<Self> {
+        let (token, desc) = shard.table().allocate()?;
+        let registration = Registration { desc: desc.into(), shard, token };
+        let shard = &registration.shard;
+        shard.with_registry(|registry| registry.register(&mut source, token, interest))??;
+        shard.count(IoCount::Registered, 1);
         Ok(Self { registration, source: Some(source) })
     }
 
@@ -63,13 +63,13 @@ impl<S: Source> Drop for Registered<S> {
 
 /// The part of a [`Registered`] source that does not depend on its type.
 pub struct Registration {
-    /// Points into the table of `poller`.
+    /// Points into the table of `shard`.
     desc: NonNull<PollDesc>,
-    poller: Arc<Netpoller>,
+    shard: Arc<Shard>,
     token: Token,
 }
 
-// SAFETY: `desc` stands for a `&PollDesc`, and `PollDesc` and `Netpoller` are `Sync`.
+// SAFETY: `desc` stands for a `&PollDesc`, and `PollDesc` and `Shard` are `Sync`.
 unsafe impl Send for Registration {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Registration {}
@@ -79,7 +79,7 @@ impl RefUnwindSafe for Registration {}
 impl Registration {
     #[inline]
     fn desc(&self) -> &PollDesc {
-        // SAFETY: the table neither moves nor frees an entry until it is dropped, and `poller` keeps it.
+        // SAFETY: the table neither moves nor frees an entry until it is dropped, and `shard` keeps it.
         unsafe { self.desc.as_ref() }
     }
 
@@ -129,15 +129,15 @@ impl Registration {
     }
 
     fn stop_watching(&self, source: &mut dyn Source) -> io::Result<()> {
-        self.poller.count(IoCount::Deregistered, 1);
+        self.shard.count(IoCount::Deregistered, 1);
         // A netpoller that has shut down watches nothing.
-        self.poller.with_handles(|handles| handles.registry()?.deregister(source)).unwrap_or(Ok(()))
+        self.shard.with_registry(|registry| registry.deregister(source)).unwrap_or(Ok(()))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.poller.table.release(self.token, self.desc());
+        self.shard.table().release(self.token, self.desc());
     }
 }
 
@@ -173,5 +173,5 @@ impl Drop for Waiter<'_> {
 
 #[inline]
 fn unless_shut_down(seen: Snapshot) -> io::Result<Snapshot> {
-    if seen.flags() & flag::SHUTDOWN == 0 { Ok(seen) } else { Err(shutting_down()) }
+    if seen.flags() & flag::SHUTDOWN == 0 { Ok(seen) } else { Err(ShutDown.into()) }
 }

@@ -10,7 +10,7 @@ use std::task::Waker;
 use mio::Token;
 
 use super::desc::PollDesc;
-use super::shutting_down;
+use crate::ShutDown;
 use crate::shim::Mutex;
 use crate::shim::atomic::AtomicBool;
 use crate::shim::atomic::Ordering::Relaxed;
@@ -56,12 +56,12 @@ impl Table {
     pub(super) fn allocate(&self) -> io::Result<(Token, &PollDesc)> {
         let mut free = self.free.lock();
         if free.closed {
-            return Err(shutting_down());
+            return Err(ShutDown.into());
         }
         let index = match free.released.pop() {
             Some(index) => index,
             None if free.fresh == CAPACITY => {
-                return Err(io::Error::other(format!("a runtime can watch at most {CAPACITY} descriptors")));
+                return Err(io::Error::other(format!("a shard can watch at most {CAPACITY} descriptors")));
             }
             None => {
                 free.fresh += 1;

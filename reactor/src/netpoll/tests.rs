@@ -6,14 +6,17 @@ use std::sync::mpsc;
 use std::task::{Context, Wake};
 use std::thread;
 
+use gmp_sys::poll::Source;
+
+use super::table::Table;
 use super::*;
 
 const MILLI: u64 = 1_000_000;
 const HOUR: u64 = 3_600_000 * MILLI;
 
-fn both_forms(test: impl Fn(Arc<Netpoller>)) {
-    for portable in [false, true] {
-        test(Netpoller::new(64, portable).unwrap());
+fn each_form(test: impl Fn(Arc<Netpoller>)) {
+    for (procs, portable) in [(1, false), (64, false), (1, true)] {
+        test(Netpoller::new(procs, 64, portable).unwrap());
     }
 }
 
@@ -22,12 +25,15 @@ fn watch(poller: &Arc<Netpoller>) -> io::Result<(Registered<mio::net::TcpStream>
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let peer = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     let socket = mio::net::TcpStream::from_std(listener.accept().unwrap().0);
-    Ok((Registered::new(poller.clone(), socket, mio::Interest::READABLE)?, peer))
+    Ok((
+        Registered::new(poller.shard(socket.number()).unwrap().clone(), socket, mio::Interest::READABLE)?,
+        peer,
+    ))
 }
 
 fn poll_now(poller: &Netpoller) -> usize {
     let mut ready = Vec::new();
-    poller.poll_now(&mut ready);
+    poller.poll_now(0, 1, &mut ready);
     ready.len()
 }
 
@@ -40,7 +46,7 @@ impl Wake for Counted {
 
 #[test]
 fn a_deadline_is_waited_for_in_one_call() {
-    both_forms(|poller| {
+    each_form(|poller| {
         for nanos in [1, 100_000, 3 * MILLI / 2, 5 * MILLI] {
             // Take any expiry that the last round left unread.
             thread::sleep(Duration::from_millis(1));
@@ -54,13 +60,13 @@ fn a_deadline_is_waited_for_in_one_call() {
 
 #[test]
 fn a_far_deadline_makes_a_timeout_that_every_kernel_accepts() {
-    let poller = Netpoller::new(64, true).unwrap();
+    let poller = Netpoller::new(1, 64, true).unwrap();
     assert_eq!(poller.prepare_wait(NEVER - 1), Some(Duration::from_secs(24 * 3600)));
 }
 
 #[test]
 fn poll_now_swallows_neither_an_interrupt_nor_an_expiry() {
-    both_forms(|poller| {
+    each_form(|poller| {
         let deadline = nanotime() + 20 * MILLI;
         let interrupt_once_asleep = || {
             poller.wake_by(0);
@@ -86,7 +92,7 @@ fn poll_now_swallows_neither_an_interrupt_nor_an_expiry() {
 
 #[test]
 fn another_thread_shortens_or_ends_a_sleep() {
-    both_forms(|poller| {
+    each_form(|poller| {
         for round in 0..300 {
             let (announced, announcement) = mpsc::channel();
             let start = nanotime();
@@ -103,7 +109,7 @@ fn another_thread_shortens_or_ends_a_sleep() {
 
 #[test]
 fn an_event_wakes_every_waiter_but_the_cancelled() {
-    both_forms(|poller| {
+    each_form(|poller| {
         let (socket, mut peer) = watch(&poller).unwrap();
         let registration = socket.registration();
         let counted = Arc::new(Counted);
@@ -146,7 +152,7 @@ fn an_event_for_an_old_descriptor_does_not_reach_its_successor() {
 
 #[test]
 fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
-    both_forms(|poller| {
+    each_form(|poller| {
         let (socket, _peer) = watch(&poller).unwrap();
         let registration = socket.registration();
         let cx = Context::from_waker(Waker::noop());
@@ -162,7 +168,7 @@ fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
         assert!(watch(&poller).is_err());
 
         poller.poll_blocking(|| NEVER, &mut ready);
-        poller.poll_now(&mut ready);
+        poller.poll_now(0, 1, &mut ready);
         poller.interrupt();
         poller.wake_by(0);
         poller.shutdown(&mut ready);
@@ -170,4 +176,26 @@ fn shutdown_fails_every_wait_and_leaves_the_methods_harmless() {
         socket.deregister().unwrap();
         assert_eq!(poller.has_sources(), cfg!(windows));
     });
+}
+
+#[test]
+fn every_shard_is_heard_by_the_sleeper_and_by_ps_in_turn() {
+    for procs in [None, Some(1), Some(3), Some(64)] {
+        let poller = Netpoller::new(64, 64, false).unwrap();
+        let mut pairs: Vec<_> = (0..40).map(|_| watch(&poller).unwrap()).collect();
+        for (socket, peer) in &mut pairs {
+            let cx = Context::from_waker(Waker::noop());
+            assert!(socket.registration().poll_ready(&cx, Direction::Read, flag::READABLE).is_pending());
+            peer.write_all(b"x").unwrap();
+            let mut ready = Vec::new();
+            for turn in 0.. {
+                match procs {
+                    _ if !ready.is_empty() => break,
+                    Some(procs) => poller.poll_now(turn, procs, &mut ready),
+                    None => poller.poll_blocking(|| NEVER, &mut ready),
+                }
+            }
+            assert_eq!(ready.len(), 1);
+        }
+    }
 }

@@ -19,7 +19,7 @@ fn race<R>(
     check: impl Fn(&TimerHeap, R, usize) + Send + Sync + 'static,
 ) {
     loom::model(move || {
-        let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap());
+        let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, 1, true).unwrap());
         assert!(heap.is_empty());
         let (task, shared) = (Arc::new(Task), heap.clone());
         let mut timer = Some(Timer::new(heap.clone(), 10));

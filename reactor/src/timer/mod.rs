@@ -11,7 +11,7 @@ mod slack;
 mod tests;
 
 use crate::shim::atomic::{AtomicU64, Ordering::*};
-use crate::{Clock, Lock, Netpoller};
+use crate::{Clock, Lock, Netpoller, ShutDown};
 pub use handle::Timer;
 use queue::Queue;
 pub(crate) use slack::Window;
@@ -145,7 +145,3 @@ fn publish(word: &AtomicU64, time: u64) -> bool {
     }
     time < before
 }
-
-/// The timer's runtime has shut down.
-#[derive(Debug, PartialEq, Eq)]
-pub struct ShutDown;

@@ -12,7 +12,7 @@ const MS: u64 = 1_000 * US;
 /// Runs tickers, each a first deadline and a period, on `procs` heaps for a second. Returns the number of
 /// wake-ups, and the worst lateness of each ticker.
 fn simulate(procs: usize, tickers: &[(u64, u64)]) -> (u64, Vec<u64>) {
-    let (clock, poller) = (Clock::new(false, false), Netpoller::new(1, true).unwrap());
+    let (clock, poller) = (Clock::new(false, false), Netpoller::new(1, 1, true).unwrap());
     let heaps: Vec<_> = (0..procs).map(|_| TimerHeap::new(clock.clone(), Arc::clone(&poller))).collect();
     let arm = |index: usize, deadline| {
         let mut timer = Timer::new(heaps[index % procs].clone(), deadline);
@@ -68,7 +68,7 @@ fn short_timers_keep_their_own_slack_in_a_crowd() {
 
 #[test]
 fn a_paused_clock_has_no_slack() {
-    let heap = TimerHeap::new(Clock::new(true, true), Netpoller::new(1, true).unwrap());
+    let heap = TimerHeap::new(Clock::new(true, true), Netpoller::new(1, 1, true).unwrap());
     let start = heap.clock.now();
     let mut timers = [100, 101].map(|wait| Timer::new(heap.clone(), start + wait * MS));
     assert!(timers.iter_mut().all(|timer| !timer.arm()));
@@ -85,7 +85,7 @@ fn a_timer_that_is_pushed_back_fires_once_and_in_order() {
         }
     }
     for poll_between in [false, true] {
-        let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap());
+        let heap = TimerHeap::new(Clock::new(false, false), Netpoller::new(1, 1, true).unwrap());
         let log = Arc::new(Mutex::new(Vec::new()));
         let wakers = [0, 1].map(|name| Waker::from(Arc::new(Named(name, log.clone()))));
         let mut timers = [100 * MS, 105 * MS].map(|deadline| Timer::new(heap.clone(), deadline));

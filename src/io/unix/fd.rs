@@ -1,5 +1,5 @@
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 
 use mio::event::Source;
 use mio::unix::SourceFd;
@@ -9,6 +9,12 @@ use mio::{Interest, Registry, Token};
 pub(crate) struct Fd<T>(pub(crate) T);
 
 impl<T: AsRawFd> crate::io::evented::Source for Fd<T> {}
+
+impl<T: AsRawFd> AsRawFd for Fd<T> {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+}
 
 impl<T: AsRawFd> Source for Fd<T> {
     fn register(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {

@@ -5,6 +5,8 @@ pub mod file;
 pub mod inspect;
 pub mod limits;
 pub mod memory;
+#[cfg(any(unix, windows))]
+pub mod poll;
 pub mod probe;
 pub mod signal;
 pub mod thread;

@@ -23,7 +23,7 @@ pub use crate::portable::probe;
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 pub use crate::portable::timer;
 #[cfg(not(target_os = "linux"))]
-pub use crate::portable::{fence, inspect, limits, thread};
+pub use crate::portable::{fence, inspect, limits, poll, thread};
 #[cfg(target_os = "linux")]
 pub use linux::*;
 

@@ -14,7 +14,7 @@ pub mod usage;
 mod wait;
 
 // `FlushProcessWriteBuffers` would be a heavy fence, but Wine 8 returns from it without doing anything.
-pub use crate::portable::{fence, file, inspect, limits, memory};
+pub use crate::portable::{fence, file, inspect, limits, memory, poll};
 
 use std::io;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};

@@ -24,7 +24,7 @@ fn number(g: Runnable) -> usize {
 
 fn p(id: usize) -> Owner {
     static TIMERS: LazyLock<Arc<TimerHeap>> =
-        LazyLock::new(|| TimerHeap::new(Clock::new(false, false), Netpoller::new(1, true).unwrap()));
+        LazyLock::new(|| TimerHeap::new(Clock::new(false, false), Netpoller::new(1, 1, true).unwrap()));
     P::create(id, PInfo::new(TIMERS.clone()))
 }
 

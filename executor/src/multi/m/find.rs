@@ -161,8 +161,9 @@ impl MultiM {
         let mut ready = self.wakers.take();
         // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
         self.base.core().expire_timers(p.id(), sched.idle().procs(), &mut ready);
-        if poll && !sched.idle().polling() && self.base.core().poller().has_sources() {
-            self.base.core().poller().poll_now(&mut ready);
+        if poll && !sched.idle().polling() {
+            let turn = p.id().wrapping_add(p.rounds() as usize);
+            self.base.core().poller().poll_now(turn, sched.idle().procs(), &mut ready);
         }
         self.wakers.set(ready);
         self.wake_collected(Some(p))

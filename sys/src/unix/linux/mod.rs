@@ -4,6 +4,7 @@ mod call;
 mod cgroup;
 pub mod fence;
 pub mod limits;
+pub mod poll;
 pub mod probe;
 mod rlimit;
 #[cfg(all(target_arch = "x86_64", feature = "backtrace"))]
