@@ -33,10 +33,10 @@ fn from_scale(time: u64) -> Duration {
     Duration::from_nanos(time.min(FAR)) + Duration::from_millis(time.saturating_sub(FAR))
 }
 
-/// Real monotonic time, in nanoseconds since a process-wide epoch.
+/// Real monotonic time, in nanoseconds since a process-wide epoch. Without a clock it stands at zero.
 #[inline]
 pub fn nanotime() -> u64 {
-    EPOCH.elapsed().as_nanos() as u64
+    if gmp_sys::HAS_CLOCK { EPOCH.elapsed().as_nanos() as u64 } else { 0 }
 }
 
 /// `instant` on the scale of [`nanotime`]. Times before the epoch are zero.

@@ -10,8 +10,8 @@ mod timer;
 pub use clock::{Clock, nanotime, to_instant, to_nanos};
 pub use lock::{Guard, Lock, Wakeups};
 #[cfg(any(unix, windows))]
-pub use netpoll::{Direction, Registered, Registration, Shard, Snapshot, Waiter};
-pub use netpoll::{IoCount, Netpoller, flag};
+pub use netpoll::{Direction, Registered, Registration, Shard, Snapshot, Waiter, flag};
+pub use netpoll::{IoCount, Netpoller};
 #[cfg(gmp_loom)]
 pub use shim::LazyAtomic;
 pub use shut_down::ShutDown;

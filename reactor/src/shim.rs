@@ -24,6 +24,7 @@ impl<T> Mutex<T> {
         Held::new(|| self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    #[cfg(any(unix, windows))]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {
             Ok(guard) => Some(Held::new(|| guard)),

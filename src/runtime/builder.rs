@@ -86,9 +86,9 @@ impl Builder {
         self.enable_io().enable_time()
     }
 
-    /// Allows sockets, pipes, signals and child processes.
+    /// Allows sockets, pipes, signals and child processes. On wasm, which has none, it does nothing.
     pub fn enable_io(&mut self) -> &mut Self {
-        self.config.io = true;
+        self.config.io = cfg!(any(unix, windows));
         self
     }
 

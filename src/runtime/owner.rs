@@ -137,7 +137,7 @@ impl Runtime {
     /// are named on stderr, unless `timeout` is zero, and their threads end when they return.
     pub fn shutdown_timeout(mut self, timeout: Duration) {
         self.ended = true;
-        let patience = Instant::now().checked_add(timeout).map_or(Patience::Forever, Patience::Until);
+        let patience = Patience::For(timeout);
         for task in self.handle.sched.shutdown(patience).iter().filter(|_| !timeout.is_zero()) {
             let (id, site) = (task.id, task.site);
             report(format_args!(
@@ -189,7 +189,7 @@ impl Runtime {
         }
         let left = Dump::of_goroutines(&sched);
         self.ended = true;
-        sched.shutdown(deadline.map_or(Patience::Forever, Patience::Until));
+        sched.shutdown(Patience::For(deadline.map_or(timeout, |deadline| deadline.saturating_duration_since(Instant::now()))));
         left
     }
 
@@ -229,7 +229,7 @@ impl Drop for Runtime {
             return;
         }
         if gmp_executor::in_async() {
-            self.handle.sched.shutdown(Patience::Until(Instant::now()));
+            self.handle.sched.shutdown(Patience::For(Duration::ZERO));
             assert!(
                 thread::panicking(),
                 "Cannot drop a runtime in a context where blocking is not allowed. Inside a future, end it with \

@@ -9,6 +9,13 @@
 
 pub mod critical;
 mod listener;
+// Here, so that no crate above this one adds errors of its own.
+#[cfg(all(feature = "os", not(any(unix, windows))))]
+compile_error!(
+    "this target has no operating system, so of tokio's features only `sync`, `macros`, `io-util`, `rt` and `time` \
+     work on it. Depending on gmp itself, use `default-features = false`, with `macros` and `io-util` if you like."
+);
+
 #[allow(dead_code, unused_imports, reason = "each system uses only some of it")]
 mod portable;
 #[cfg(unix)]
@@ -27,3 +34,6 @@ pub use windows::*;
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// If not, `Instant::now` panics.
+pub const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));

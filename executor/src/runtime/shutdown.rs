@@ -18,11 +18,12 @@ use crate::scheduler::Scheduler;
 use crate::shim::{Condvar, Mutex, lock, wait_on};
 use crate::task::{Site, contain};
 use gmp_sys::critical::Critical;
+use gmp_reactor::nanotime;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long a task, hook or destructor that is still running may put off step 4. It could be waiting for a
 /// timer itself, in an executor of its own or through another thread.
@@ -35,8 +36,8 @@ pub enum Patience {
     Forever,
     /// Until all but the goroutines have stopped, as when Go's `main` returns.
     NotForGoroutines,
-    /// Until then.
-    Until(Instant),
+    /// For this long.
+    For(Duration),
 }
 
 /// A G that was still running when shutdown stopped waiting.
@@ -79,6 +80,7 @@ struct Shutdown {
 
 pub(super) fn shut_down(scheduler: Arc<dyn Scheduler>, patience: Patience) -> Vec<Straggler> {
     let critical = Critical::enter();
+    let deadline = if let Patience::For(timeout) = patience { after(timeout) } else { u64::MAX };
     let (caller, progress, changed) = (thread::current().id(), Mutex::default(), Condvar::new());
     let shutdown = Arc::new(Shutdown { scheduler: scheduler.clone(), caller, progress, changed });
     let first = scheduler.core().close(Arc::downgrade(&shutdown) as Weak<Shutdown>);
@@ -88,15 +90,23 @@ pub(super) fn shut_down(scheduler: Arc<dyn Scheduler>, patience: Patience) -> Ve
     let sysmon = scheduler.close(Box::new(move || dropper.drop_tasks()));
     drop(critical);
 
-    let grace_end = Instant::now() + GRACE;
+    let grace_end = after(GRACE);
     let stragglers = blocking(|| {
-        shutdown.wait_for_threads(patience, grace_end).map(|()| {
+        shutdown.wait_for_threads(patience, deadline, grace_end).map(|()| {
             scheduler.threads().join_ended();
             sysmon.into_iter().for_each(|sysmon| drop(sysmon.join()));
         })
     });
     shutdown.fail_waits_later(grace_end);
     stragglers.err().unwrap_or_default()
+}
+
+fn after(wait: Duration) -> u64 {
+    nanotime().saturating_add(wait.as_nanos().try_into().unwrap_or(u64::MAX))
+}
+
+fn until(time: u64) -> Duration {
+    Duration::from_nanos(time.saturating_sub(nanotime()))
 }
 
 impl Shutdown {
@@ -162,7 +172,7 @@ impl Shutdown {
     }
 
     /// If the caller leaves before step 4, a thread keeps the time in its place.
-    fn fail_waits_later(self: &Arc<Self>, grace_end: Instant) {
+    fn fail_waits_later(self: &Arc<Self>, grace_end: u64) {
         if self.stage() == Stage::Failed {
             return;
         }
@@ -170,10 +180,11 @@ impl Shutdown {
         let keep_time = move || {
             let mut progress = lock(&shutdown.progress);
             while progress.stage != Stage::Failed {
-                let Some(left) = grace_end.checked_duration_since(Instant::now()) else {
+                let left = until(grace_end);
+                if left.is_zero() {
                     drop(progress);
                     return shutdown.fail_waits();
-                };
+                }
                 progress = wait_on(&shutdown.changed, progress, Some(left));
             }
         };
@@ -183,10 +194,15 @@ impl Shutdown {
     }
 
     /// Step 5.
-    fn wait_for_threads(&self, patience: Patience, grace_end: Instant) -> Result<(), Vec<Straggler>> {
+    fn wait_for_threads(
+        &self,
+        patience: Patience,
+        deadline: u64,
+        grace_end: u64,
+    ) -> Result<(), Vec<Straggler>> {
         let own = Locals::get().base().map(|base| base.status().clone());
         loop {
-            if self.stage() != Stage::Failed && grace_end <= Instant::now() {
+            if self.stage() != Stage::Failed && grace_end <= nanotime() {
                 self.fail_waits();
             }
             let Progress { stage, dropped, changes } = *lock(&self.progress);
@@ -202,7 +218,7 @@ impl Shutdown {
                 Patience::Forever => None,
                 // Nothing signals that an M has started on a goroutine.
                 Patience::NotForGoroutines => Some(Duration::from_millis(10)),
-                Patience::Until(deadline) => Some(deadline.saturating_duration_since(Instant::now())),
+                Patience::For(_) => Some(until(deadline)),
             };
             if timeout == Some(Duration::ZERO) {
                 return Err(others
@@ -211,7 +227,7 @@ impl Shutdown {
                     .map(|g| Straggler { id: g.id, site: g.site })
                     .collect());
             }
-            let grace = (stage != Stage::Failed).then(|| grace_end.saturating_duration_since(Instant::now()));
+            let grace = (stage != Stage::Failed).then(|| until(grace_end));
             let progress = lock(&self.progress);
             if progress.changes == changes {
                 drop(wait_on(&self.changed, progress, timeout.into_iter().chain(grace).min()));

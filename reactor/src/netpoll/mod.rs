@@ -8,6 +8,7 @@
 
 #[cfg(any(unix, windows))]
 mod desc;
+#[cfg(any(unix, windows))]
 mod readiness;
 #[cfg(any(unix, windows))]
 mod registration;
@@ -32,13 +33,12 @@ use std::{fmt, io};
 use crossbeam_utils::sync::Parker;
 use gmp_sys::timer::Timer;
 
-pub use self::readiness::flag;
 use self::shards::Shards;
 use self::sleep::{NEVER, Sleep};
 #[cfg(any(unix, windows))]
 pub use self::{
     desc::Direction,
-    readiness::Snapshot,
+    readiness::{Snapshot, flag},
     registration::{Registered, Registration, Waiter},
     shard::Shard,
 };
