@@ -21,7 +21,7 @@ run_with "gmp = { git = \"file://$work/gmp\" }"
 
 cargo package --quiet --workspace --allow-dirty --no-verify
 patches=
-for name in gmp gmp-executor gmp-macros gmp-reactor gmp-stackful gmp-sys; do
+for name in gmp gmp-executor gmp-lock gmp-macros gmp-reactor gmp-stackful gmp-sys; do
     mkdir "$work/packages/$name"
     tar -xzf "$CARGO_TARGET_DIR/package/$name"-[0-9]*.crate --strip-components=1 -C "$work/packages/$name"
     patches+=$'\n'"$name = { path = \"$work/packages/$name\" }"

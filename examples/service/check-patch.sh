@@ -109,7 +109,7 @@ packages >"$work/before"
 printf '[patch.crates-io]\ntokio = { git = "%s" }\n' "$url" >>Cargo.toml
 cargo update --quiet tokio
 expected="addr2line adler2 backtrace cfg-if crossbeam-deque crossbeam-epoch crossbeam-utils futures-io gimli gmp"
-expected+=" gmp-executor gmp-macros gmp-reactor gmp-stackful gmp-sys memchr miniz_oxide object rustc-demangle"
+expected+=" gmp-executor gmp-lock gmp-macros gmp-reactor gmp-stackful gmp-sys memchr miniz_oxide object rustc-demangle"
 added=$(packages | comm -13 "$work/before" - | xargs)
 [ "$added" = "$expected" ] || die "expected $expected, found $added"
 

@@ -13,7 +13,7 @@ use crate::context::ambient::or_fail;
 use crate::sync::buffer::Buffer;
 use crate::sync::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::{Lock, Wakeups};
+use gmp_lock::{Lock, Wakeups};
 use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll, Waker};
 

@@ -8,7 +8,7 @@ use super::values::Values;
 use super::{Cause, Error};
 use crate::sync::Notify;
 use crate::time::Instant;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU8, Ordering};

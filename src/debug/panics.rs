@@ -2,7 +2,7 @@
 
 use gmp_executor::Sched;
 use gmp_executor::inspect::running_goroutine;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;

@@ -189,7 +189,9 @@ impl Runtime {
         }
         let left = Dump::of_goroutines(&sched);
         self.ended = true;
-        sched.shutdown(Patience::For(deadline.map_or(timeout, |deadline| deadline.saturating_duration_since(Instant::now()))));
+        sched.shutdown(Patience::For(
+            deadline.map_or(timeout, |deadline| deadline.saturating_duration_since(Instant::now())),
+        ));
         left
     }
 

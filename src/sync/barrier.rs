@@ -3,7 +3,7 @@
 use super::condition::until;
 use super::wait_queue::WaitQueue;
 use gmp_executor::WaitReason;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::fmt;
 
 /// Holds tasks back until a given number of them are waiting. It can be used round after round.

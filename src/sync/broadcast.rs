@@ -20,7 +20,7 @@ use crate::context::ambient::unless_interrupted;
 use crate::wait::blocking_wait;
 use error::{RecvError, SendError, TryRecvError};
 use gmp_executor::WaitReason;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub mod error {

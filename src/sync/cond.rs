@@ -4,7 +4,7 @@ use super::MutexGuard;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use crate::Wait;
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::fmt;
 use std::future::poll_fn;
 use std::task::Waker;

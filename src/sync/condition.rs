@@ -2,7 +2,7 @@
 
 use super::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 

@@ -3,7 +3,7 @@
 use super::{OwnedSemaphorePermit, Semaphore, WaitGroup};
 use crate::Wait;
 use crate::context::Context;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -4,7 +4,7 @@
 //! they do to it is record a wait reason.
 
 use super::{Mutex, Notify, Semaphore, mpsc, watch};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use loom::cell::Cell;
 use loom::thread;
 use std::pin::pin;

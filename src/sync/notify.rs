@@ -3,7 +3,7 @@
 use super::shim::AtomicUsize;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::WaitReason;
-use gmp_reactor::{Lock, Wakeups};
+use gmp_lock::{Lock, Wakeups};
 use std::fmt;
 use std::marker::PhantomPinned;
 use std::ops::Deref;

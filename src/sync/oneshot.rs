@@ -13,7 +13,7 @@ use crate::context::ambient::or_fail;
 use crate::wait::blocking_wait;
 use error::{RecvError, TryRecvError};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::{Lock, Wakeups};
+use gmp_lock::{Lock, Wakeups};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use super::error::error;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_fair_op};
-use gmp_reactor::{Lock, Wakeups};
+use gmp_lock::{Lock, Wakeups};
 use std::task::{Context, Poll, Waker};
 
 /// The semaphore has been closed.

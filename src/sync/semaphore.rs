@@ -4,7 +4,7 @@ use super::permits::{AcquireError, Permits, TryAcquireError, poll_permits};
 use super::wait_queue::Ticket;
 use crate::wait::blocking_wait;
 use gmp_executor::WaitReason;
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::marker::PhantomPinned;
 use std::ops::Deref;
 use std::pin::Pin;

@@ -4,4 +4,4 @@
 pub(super) use std::sync::atomic::AtomicUsize;
 
 #[cfg(gmp_loom)]
-pub(super) type AtomicUsize = gmp_reactor::LazyAtomic<usize, loom::sync::atomic::AtomicUsize>;
+pub(super) type AtomicUsize = gmp_lock::LazyAtomic<usize, loom::sync::atomic::AtomicUsize>;

@@ -4,7 +4,7 @@ use super::wait_queue::{Ticket, WaitQueue};
 use crate::Wait;
 use crate::debug::panics;
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::any::Any;
 use std::num::NonZeroU64;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

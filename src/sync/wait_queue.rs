@@ -1,12 +1,12 @@
 //! The first-come, first-served queue in which tasks wait for every channel and lock.
 //!
-//! It lives inside its primitive's [`Lock`](gmp_reactor::Lock), and owns its entries: a waiting future
+//! It lives inside its primitive's [`Lock`](gmp_lock::Lock), and owns its entries: a waiting future
 //! keeps only a [`Ticket`]. So there is no `unsafe` here, and a future that is forgotten leaks one entry.
 //!
 //! An entry is *queued* from `push` until someone serves it, and stays *served*, holding whatever the
 //! server left in it, until its ticket is handed back.
 
-use gmp_reactor::Wakeups;
+use gmp_lock::Wakeups;
 use std::num::NonZeroU32;
 use std::task::{Poll, Waker};
 

@@ -16,7 +16,7 @@ use super::wait_queue::WaitQueue;
 use crate::context::ambient::unless_interrupted;
 use error::{RecvError, SendError};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;

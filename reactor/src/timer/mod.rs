@@ -11,7 +11,8 @@ mod slack;
 mod tests;
 
 use crate::shim::atomic::{AtomicU64, Ordering::*};
-use crate::{Clock, Lock, Netpoller, ShutDown};
+use crate::{Clock, Netpoller, ShutDown};
+use gmp_lock::Lock;
 pub use handle::Timer;
 use queue::Queue;
 pub(crate) use slack::Window;

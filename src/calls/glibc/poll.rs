@@ -33,7 +33,7 @@ impl<'a> Entries<'a> {
     fn of(caller: &'a Caller, fds: &[pollfd]) -> Outcome<Entries<'a>> {
         let poller = caller.with_netpoller(Arc::clone).ok_or(Stop::Block)?;
         let entry = |entry: &pollfd| {
-            let watch = Watch::register(poller.clone(), entry.fd).map_err(|stop| match stop {
+            let watch = Watch::register(&poller, entry.fd).map_err(|stop| match stop {
                 Stop::Error(libc::ECANCELED) => stop,
                 _ => Stop::Block,
             })?;

@@ -6,7 +6,8 @@
 use super::{Outcome, Stop, WOULD_BLOCK, check, next};
 use gmp_executor::call::Caller;
 use gmp_executor::critical::{self, Critical};
-use gmp_reactor::{Lock, Netpoller, Registered, Registration};
+use gmp_lock::Lock;
+use gmp_reactor::{Netpoller, Registered, Registration};
 use libc::c_int;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
@@ -224,8 +225,8 @@ pub(super) fn changes() -> u64 {
 /// A descriptor's place in one netpoller.
 pub(super) struct Watch {
     registered: Registered<Number>,
-    /// The address of the netpoller, which `registered` keeps.
-    poller: usize,
+    /// The address of the netpoller's shard, which `registered` keeps.
+    shard: usize,
     epoll: c_int,
     inode: (libc::dev_t, libc::ino_t),
     is_closed: AtomicBool,
@@ -238,8 +239,8 @@ impl Watch {
     #[inline]
     pub(super) fn find(caller: &Caller, fd: c_int) -> Option<Arc<Watch>> {
         let slot = Slot::of(fd).filter(|slot| slot.is_watched.load(Acquire))?;
-        let poller = caller.with_netpoller(|poller| Arc::as_ptr(poller).addr())?;
-        slot.watches.lock().iter().find(|watch| watch.poller == poller && watch.is_current()).cloned()
+        let shard = caller.with_netpoller(|poller| poller.shard(fd as usize).map(Arc::as_ptr))??.addr();
+        slot.watches.lock().iter().find(|watch| watch.shard == shard && watch.is_current()).cloned()
     }
 
     /// The same, or else a new one.
@@ -247,30 +248,31 @@ impl Watch {
         Watch::find(caller, fd).map_or_else(
             || {
                 let poller = caller.with_netpoller(Arc::clone).ok_or(Stop::Block)?;
-                caller.aside(|| Watch::register(poller, fd))
+                caller.aside(|| Watch::register(&poller, fd))
             },
             Ok,
         )
     }
 
-    pub(super) fn register(poller: Arc<Netpoller>, fd: c_int) -> Outcome<Arc<Watch>> {
+    pub(super) fn register(poller: &Netpoller, fd: c_int) -> Outcome<Arc<Watch>> {
         let (slot, status) = (Slot::make(fd).ok_or(Stop::Block)?, status(fd)?);
-        let (address, mut watches) = (Arc::as_ptr(&poller).addr(), slot.watches.lock());
+        let shard = poller.shard(fd as usize).ok_or(Stop::Block)?.clone();
+        let (address, mut watches) = (Arc::as_ptr(&shard).addr(), slot.watches.lock());
         watches.retain(|watch| watch.is_current() && !watch.registration().is_shut_down());
-        if let Some(watch) = watches.iter().find(|watch| watch.poller == address) {
+        if let Some(watch) = watches.iter().find(|watch| watch.shard == address) {
             return Ok(watch.clone());
         }
         let number = Number { fd, slot, generation: slot.generation.load(Acquire) };
         REGISTERING.set(Some(-1));
         let registered =
-            Registered::new(poller, number, Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY);
+            Registered::new(shard, number, Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY);
         let epoll = REGISTERING.take().expect("set above");
         // The one error that is not the kernel's is that the runtime has shut down.
         let refusal =
             |error: io::Error| error.raw_os_error().map_or(Stop::Error(libc::ECANCELED), |_| Stop::Block);
         let watch = Arc::new(Watch {
             registered: registered.map_err(refusal)?,
-            poller: address,
+            shard: address,
             epoll,
             inode: (status.st_dev, status.st_ino),
             is_closed: false.into(),

@@ -7,7 +7,7 @@ use crate::sync::condition::until;
 use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
 use crate::sync::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::{Lock, Wakeups};
+use gmp_lock::{Lock, Wakeups};
 use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};

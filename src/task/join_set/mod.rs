@@ -9,7 +9,7 @@ pub use builder::Builder;
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
 use gmp_executor::{WaitReason, poll_op};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;

@@ -7,7 +7,7 @@
 //! to the lock while it is queued and to the [`Woken`] while it is chosen. It may go once it is woken or withdrawn.
 
 use crate::shim::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*, fence};
-use gmp_reactor::Lock;
+use gmp_lock::Lock;
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
