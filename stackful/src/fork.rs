@@ -18,7 +18,7 @@ pub(crate) fn watch() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {
         // SAFETY: the C library calls `before` and then one of the others, on the thread that forks.
-        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+        unsafe { gmp_sys::stack::at_fork([before, in_parent, in_child]) };
     }
 }
 

@@ -63,8 +63,6 @@ mod context;
 mod fork;
 mod locator;
 #[cfg(switches)]
-mod memory;
-#[cfg(switches)]
 mod overflow;
 #[cfg(switches)]
 mod pool;

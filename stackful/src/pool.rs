@@ -8,7 +8,8 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::memory::{self, Slots};
+use gmp_sys::stack::memory::{self, Slots};
+
 use crate::stack::{Layout, Slot};
 use crate::{Stack, StackSpec, enter_thread, fork, overflow};
 
@@ -159,7 +160,7 @@ fn take_fresh(mut pool: MutexGuard<'static, Pool>, index: usize) -> io::Result<S
         let (mut batch, layout) = (class.cut()?, class.layout);
         drop(pool);
         // SAFETY: the slots are raw, and on no list.
-        let result = unsafe { memory::guard(batch, layout.hot()) };
+        let result = unsafe { memory::guard(batch, layout.hot(), crate::portable::is_forced()) };
         let guarded = batch.take(*result.as_ref().unwrap_or(&0));
         pool = lock();
         let class = &mut pool.classes[index];

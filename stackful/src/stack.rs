@@ -4,9 +4,11 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::{fmt, io};
 
+use gmp_sys::stack::memory;
+
 use crate::arch::{self, Frame};
 use crate::tls::{self, Blocks};
-use crate::{Context, Label, StackSpec, backtrace, memory, pool};
+use crate::{Context, Label, StackSpec, backtrace, pool};
 
 /// The last bytes of a slot. They are written anew whenever the slot leaves the pool.
 pub(crate) struct Header {

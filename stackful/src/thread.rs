@@ -1,10 +1,10 @@
 //! What a thread needs before it runs on other stacks.
 
 use std::marker::PhantomData;
-use std::mem;
-use std::ptr::{self, NonNull};
 
-use crate::{memory, tls};
+use gmp_sys::stack::SignalStack;
+
+use crate::tls;
 
 /// Shows that the current thread is ready to switch to stacks. See [`enter_thread`].
 #[must_use = "hold this while the thread may switch to stacks"]
@@ -33,55 +33,5 @@ struct Equipment {
 impl Equipment {
     fn new() -> Box<Self> {
         Box::new(Equipment { _signal_stack: SignalStack::install(), _host: tls::Host::register() })
-    }
-}
-
-/// An alternate signal stack, for a thread to which Rust's runtime gave none.
-struct SignalStack(NonNull<u8>);
-
-impl SignalStack {
-    const SIZE: usize = 128 << 10;
-
-    fn current() -> libc::stack_t {
-        // SAFETY: zeros are a valid `stack_t`, and this call only fills it in.
-        unsafe {
-            let mut current = mem::zeroed();
-            libc::sigaltstack(ptr::null(), &mut current);
-            current
-        }
-    }
-
-    /// Without memory for one, an overflow still kills the process, but with no message.
-    fn install() -> Option<SignalStack> {
-        if Self::current().ss_flags & libc::SS_DISABLE == 0 {
-            return None;
-        }
-        let stack = SignalStack(memory::map(memory::guard_size() + Self::SIZE).ok()?);
-        // SAFETY: the mapping is new, and stays until `drop` has taken it back from the kernel.
-        unsafe {
-            memory::protect(stack.0).ok()?;
-            libc::sigaltstack(&stack.describe(0), ptr::null_mut());
-        }
-        Some(stack)
-    }
-
-    fn describe(&self, ss_flags: libc::c_int) -> libc::stack_t {
-        libc::stack_t {
-            ss_sp: self.0.as_ptr().wrapping_add(memory::guard_size()).cast(),
-            ss_flags,
-            ss_size: Self::SIZE,
-        }
-    }
-}
-
-impl Drop for SignalStack {
-    fn drop(&mut self) {
-        let disabled = self.describe(libc::SS_DISABLE);
-        // SAFETY: this is the thread that installed it, and the mapping goes only once the kernel has let go.
-        unsafe {
-            if Self::current().ss_sp != disabled.ss_sp || libc::sigaltstack(&disabled, ptr::null_mut()) == 0 {
-                memory::unmap(self.0, memory::guard_size() + Self::SIZE);
-            }
-        }
     }
 }

@@ -2,9 +2,6 @@ use std::arch::asm;
 
 use super::Frame;
 
-/// The least guard that compilers' stack probes assume. GCC's are 64 KiB apart here.
-pub(crate) const MIN_GUARD: usize = 64 << 10;
-
 /// Pushes a [`Frame`], stores its address in `*save`, and continues from the frame `to`.
 ///
 /// # Safety

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-fn page_size() -> usize {
+pub fn page_size() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }

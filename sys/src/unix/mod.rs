@@ -13,6 +13,8 @@ pub mod process;
 pub mod signal;
 #[cfg(feature = "net")]
 pub mod socket;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+pub mod stack;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[path = "timerfd.rs"]
 pub mod timer;

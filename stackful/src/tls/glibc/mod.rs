@@ -14,6 +14,8 @@ use std::cell::Cell;
 use std::hint::black_box;
 use std::{io, ptr};
 
+use gmp_sys::stack::memory;
+
 pub(crate) use list::{Frozen, freeze};
 pub(crate) use setxid::Host;
 
@@ -22,7 +24,7 @@ use self::symbols::Symbols;
 use self::template::Template;
 use super::common::{FAILED_SELF_TEST, NO_MEMORY, Tids, check_processor, is_block_tid, run_on};
 pub(crate) use crate::arch::thread_pointer;
-use crate::{fork, memory, overflow};
+use crate::fork;
 
 /// Sends `sched_getcpu` and other users of restartable sequences to their system calls.
 const RSEQ_CPU_ID_REGISTRATION_FAILED: i32 = -2;
@@ -46,7 +48,7 @@ impl Blocks {
         let glibc = Symbols::find()?;
         let tids = Tids::of_module(glibc.our_module)?;
         let (below, above) = thread_pointer::extent(glibc.static_tls_size, glibc.descriptor_size);
-        overflow::stay_loaded();
+        gmp_sys::stack::stay_loaded();
         fork::watch();
         let template = Template::capture(&glibc)?;
         let mut blocks =

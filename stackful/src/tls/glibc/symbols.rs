@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::{mem, slice};
 
+use gmp_sys::stack::memory;
+
 use super::thread_pointer;
-use crate::memory;
 
 const MISSING: &str = "thread-local blocks need glibc 2.34 or later";
 const NOT_FOUND: &str = "glibc's own thread-locals were not found";

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::{mem, ptr};
 
+use gmp_sys::stack::memory;
+
 use super::{Symbols, list, thread_pointer};
-use crate::memory;
 
 const NO_THREAD: &str = "a thread to copy thread-local blocks from could not be started";
 

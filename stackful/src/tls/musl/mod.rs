@@ -12,10 +12,12 @@ use std::ffi::c_int;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, ptr};
 
+use gmp_sys::stack::memory;
+
 use self::descriptor::{Descriptor, Ring, UNKNOWN, symbol};
 use super::common::{FAILED_SELF_TEST, NO_MEMORY, Tids, check_processor, is_block_tid, run_on};
 pub(crate) use crate::arch::thread_pointer;
-use crate::{fork, memory};
+use crate::fork;
 
 /// The start of musl's `__libc`.
 #[repr(C)]

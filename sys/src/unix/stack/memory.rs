@@ -5,17 +5,15 @@ use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(crate) fn page_size() -> usize {
-    // SAFETY: no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
+pub use crate::unix::memory::page_size;
 
-pub(crate) fn guard_size() -> usize {
-    page_size().max(crate::arch::MIN_GUARD)
+/// The least that compilers' stack probes assume. On aarch64, GCC's are 64 KiB apart.
+pub fn guard_size() -> usize {
+    page_size().max(if cfg!(target_arch = "aarch64") { 64 << 10 } else { 4096 })
 }
 
 /// Reserves zeroed memory that is committed page by page, on touch.
-pub(crate) fn map(len: usize) -> io::Result<NonNull<u8>> {
+pub fn map(len: usize) -> io::Result<NonNull<u8>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
     // SAFETY: a new anonymous mapping aliases nothing.
     let start = unsafe { libc::mmap(ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
@@ -34,7 +32,7 @@ pub(crate) fn map(len: usize) -> io::Result<NonNull<u8>> {
 
 /// Like [`map`], but fails a little before the limit: there `malloc` and new threads fail too, and the
 /// program could not even report it.
-pub(crate) fn map_leaving_room(len: usize) -> io::Result<NonNull<u8>> {
+pub fn map_leaving_room(len: usize) -> io::Result<NonNull<u8>> {
     const ROOM: usize = 16 << 20;
     let room = map(ROOM + len)?;
     // SAFETY: the mapping is new, and longer than `ROOM`.
@@ -46,7 +44,7 @@ pub(crate) fn map_leaving_room(len: usize) -> io::Result<NonNull<u8>> {
 
 /// # Safety
 /// The range came from [`map`] and is no longer used.
-pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
+pub unsafe fn unmap(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller's.
     unsafe { libc::munmap(start.as_ptr().cast(), len) };
 }
@@ -55,7 +53,7 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
 ///
 /// # Safety
 /// The range is whole pages from [`map`], whose contents nobody needs.
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+pub unsafe fn discard(start: NonNull<u8>, len: usize) {
     let advice = if cfg!(target_os = "linux") { libc::MADV_DONTNEED } else { libc::MADV_FREE };
     // SAFETY: the caller's. If it fails, as on locked memory, the pages merely stay.
     unsafe { libc::madvise(start.as_ptr().cast(), len, advice) };
@@ -63,15 +61,15 @@ pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
 
 /// Slots that lie side by side.
 #[derive(Clone, Copy)]
-pub(crate) struct Slots {
-    pub(crate) start: NonNull<u8>,
-    pub(crate) stride: usize,
-    pub(crate) count: usize,
+pub struct Slots {
+    pub start: NonNull<u8>,
+    pub stride: usize,
+    pub count: usize,
 }
 
 impl Slots {
     /// Splits off the first `count` slots, or as many as there are.
-    pub(crate) fn take(&mut self, count: usize) -> Slots {
+    pub fn take(&mut self, count: usize) -> Slots {
         let first = Slots { count: count.min(self.count), ..*self };
         // SAFETY: at most one past the end of the mapping.
         self.start = unsafe { self.start.add(first.count * self.stride) };
@@ -80,21 +78,22 @@ impl Slots {
     }
 
     /// The lowest address of each slot.
-    pub(crate) fn starts(self) -> impl DoubleEndedIterator<Item = NonNull<u8>> {
+    pub fn starts(self) -> impl DoubleEndedIterator<Item = NonNull<u8>> {
         // SAFETY: within the mapping.
         (0..self.count).map(move |index| unsafe { self.start.add(index * self.stride) })
     }
 }
 
 /// Puts a guard at the bottom of the first slot at least, and returns how many slots have one. If that is
-/// cheaper than faulting later, it also commits the `hot` bytes at the top of each.
+/// cheaper than faulting later, it also commits the `hot` bytes at the top of each. A `portable` guard is
+/// made with `mprotect`.
 ///
 /// # Safety
 /// The slots came from [`map`] and have never been used.
-pub(crate) unsafe fn guard(slots: Slots, hot: usize) -> io::Result<usize> {
+pub unsafe fn guard(slots: Slots, hot: usize, portable: bool) -> io::Result<usize> {
     // SAFETY: the caller's.
     unsafe {
-        if regions::install(slots, hot) {
+        if !portable && regions::install(slots, hot) {
             return Ok(slots.count);
         }
         charge_mappings()?;
@@ -106,7 +105,7 @@ pub(crate) unsafe fn guard(slots: Slots, hot: usize) -> io::Result<usize> {
 ///
 /// # Safety
 /// [`guard_size`] bytes at `start` came from [`map`] and are unused.
-pub(crate) unsafe fn protect(start: NonNull<u8>) -> io::Result<()> {
+pub unsafe fn protect(start: NonNull<u8>) -> io::Result<()> {
     // SAFETY: the caller's.
     match unsafe { libc::mprotect(start.as_ptr().cast(), guard_size(), libc::PROT_NONE) } {
         0 => Ok(()),
@@ -157,7 +156,7 @@ mod regions {
     /// As for [`guard`].
     pub(super) unsafe fn install(slots: Slots, hot: usize) -> bool {
         static WORK: OnceLock<bool> = OnceLock::new();
-        if !*WORK.get_or_init(|| !crate::portable::is_forced() && really_fault()) {
+        if !*WORK.get_or_init(really_fault) {
             return false;
         }
         let len = guard_size();
