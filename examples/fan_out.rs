@@ -16,7 +16,7 @@ fn main() {
     let (tx, rx) = chan::bounded(3);
     for (service, millis) in [("web", 10), ("image", 30), ("video", 60_000)] {
         let (ctx, tx) = (ctx.clone(), tx.clone());
-        gmp::go(move || search(&ctx, service, millis).map(|answer| tx.send(answer).wait()));
+        gmp::go(move || search(&ctx, service, millis).map(|answer| tx.blocking_send(answer)));
     }
 
     let mut answers = Vec::new();

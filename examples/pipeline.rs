@@ -3,7 +3,7 @@
 //! A stage that returns drops its `Sender`, which ends the next stage's loop. A stage
 //! that panics does too, and then `scope` panics: a short sum never passes for the whole.
 
-use gmp::{Wait, chan};
+use gmp::chan;
 
 #[gmp::main]
 fn main() {
@@ -11,8 +11,8 @@ fn main() {
     let (squares, to_add) = chan::bounded(0);
 
     let sum: u64 = gmp::scope(|s| {
-        s.go(move || (1..=1000).try_for_each(|n: u64| numbers.send(n).wait()));
-        s.go(move || to_square.iter().try_for_each(|n| squares.send(n * n).wait()));
+        s.go(move || (1..=1000).try_for_each(|n: u64| numbers.blocking_send(n)));
+        s.go(move || to_square.iter().try_for_each(|n| squares.blocking_send(n * n)));
         to_add.iter().sum()
     });
 

@@ -44,10 +44,10 @@ async fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// Every operation is a future: async code awaits it, and a goroutine calls `.wait()`.
+/// Every operation is a future: async code awaits it, and a goroutine calls its `blocking_*` form.
 async fn ping_pong(rounds: u32) -> Duration {
     let ((ping, pings), (pong, pongs)) = (chan::bounded(0), chan::bounded(0));
-    gmp::go(move || pings.iter().try_for_each(|round| pong.send(round).wait()));
+    gmp::go(move || pings.iter().try_for_each(|round| pong.blocking_send(round)));
 
     let start = Instant::now();
     for round in 0..rounds {
@@ -64,10 +64,10 @@ fn chain(length: u32) -> (u32, Duration) {
     for _ in 0..length {
         let (output, next) = chan::bounded(0);
         let input = std::mem::replace(&mut last, next);
-        gmp::go(move || output.send(input.recv().wait().unwrap() + 1).wait());
+        gmp::go(move || output.blocking_send(input.blocking_recv().unwrap() + 1));
     }
-    first.send(0).wait().unwrap();
-    (last.recv().wait().unwrap(), start.elapsed())
+    first.blocking_send(0).unwrap();
+    (last.blocking_recv().unwrap(), start.elapsed())
 }
 
 /// A goroutine for each connection, written with `std::io`. A read parks it, and frees its thread.

@@ -1,7 +1,7 @@
 //! Four workers share one channel of jobs, and send what they find down another.
 
+use gmp::chan;
 use gmp::sync::WaitGroup;
-use gmp::{Wait, chan};
 
 fn is_prime(n: &u32) -> bool {
     (2..=n.isqrt()).all(|divisor| n % divisor != 0)
@@ -15,10 +15,10 @@ fn main() {
     let workers = WaitGroup::new();
     for _ in 0..4 {
         let (queue, found) = (queue.clone(), found.clone());
-        workers.go(move || queue.iter().filter(is_prime).for_each(|n| found.send(n).wait().unwrap()));
+        workers.go(move || queue.iter().filter(is_prime).for_each(|n| found.blocking_send(n).unwrap()));
     }
     for n in 2..10_000 {
-        jobs.send(n).wait().unwrap();
+        jobs.blocking_send(n).unwrap();
     }
     jobs.close();
     workers.wait();

@@ -3,6 +3,8 @@
 mod deadlock;
 mod dumps;
 mod failures;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
+mod gdb;
 #[path = "../../stackful/tests/stacks/isolate.rs"]
 mod isolate;
 mod schedtrace;
