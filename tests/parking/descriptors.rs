@@ -123,3 +123,22 @@ mod when_calls_park {
         });
     }
 }
+
+#[test]
+fn a_short_read_hides_nothing_that_is_waiting() {
+    on_one_thread(|| {
+        let (mut reader, mut writer) = tcp_pair();
+        writer.set_nodelay(true).unwrap();
+        pass_a_byte(&reader, &writer);
+        writer.write_all(b"before").unwrap();
+        socket2::SockRef::from(&writer).send_out_of_band(b"!").unwrap();
+        writer.write_all(b"after").unwrap();
+        // The netpoller hears of it all, and so has no more to say.
+        std::thread::sleep(Duration::from_millis(5));
+        for expected in ["before".len(), "after".len()] {
+            let other = gmp::go(|| ());
+            assert_eq!(reader.read(&mut [0; 99]).unwrap(), expected);
+            assert!(!other.is_finished() || !calls_park(), "it has parked");
+        }
+    });
+}

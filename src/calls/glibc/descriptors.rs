@@ -106,6 +106,7 @@ pub unsafe extern "C" fn setsockopt(
     match (level, name) {
         (libc::SOL_SOCKET, libc::SO_RCVTIMEO | libc::SO_SNDTIMEO) => watch::note_change(),
         (libc::SOL_SOCKET, libc::SO_RCVLOWAT) => ANY_LOW_WATER_MARK.store(true, Relaxed),
+        (libc::IPPROTO_TCP, libc::TCP_ULP) => watch::note_upper_layer(),
         _ => {}
     }
     result

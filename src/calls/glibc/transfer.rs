@@ -21,37 +21,28 @@ fn with_dont_wait(flags: c_int, at_once: bool) -> c_int {
 #[inline]
 fn park_receiving(
     caller: &Caller,
-    fd: c_int,
-    flags: c_int,
+    (fd, flags, room): (c_int, c_int, usize),
     receive: impl Fn(c_int) -> isize,
 ) -> Outcome<isize> {
     if flags & KERNELS_TO_RECEIVE != 0 || has_low_water_mark(fd) {
         return Err(Stop::Block);
     }
-    Call::with(caller, fd, Direction::In, |call| {
-        call.retry(|at_once| check(receive(with_dont_wait(flags, at_once))))
-    })
-}
-
-#[inline]
-fn receive(
-    fd: c_int,
-    flags: c_int,
-    has_no_room: impl Fn() -> bool,
-    receive: impl Fn(c_int) -> isize,
-) -> isize {
+    let attempt = |at_once| check(receive(with_dont_wait(flags, at_once)));
+    let outcome = Call::with(caller, fd, Direction::In, |call| {
+        if flags == 0 { call.retry_draining(room, attempt) } else { call.retry(attempt) }
+    });
+    // TCP takes any end of the wait for success, if no byte was asked for.
     let is_tcp = || watch::int_option(fd, libc::SO_PROTOCOL) == Some(libc::IPPROTO_TCP);
-    let park = |caller: &Caller| match park_receiving(caller, fd, flags, &receive) {
-        // TCP takes any end of the wait for success, if no byte was asked for.
-        Err(WOULD_BLOCK) if has_no_room() && is_tcp() && watch::timeout(fd, Direction::In).is_ok() => Ok(0),
+    match outcome {
+        Err(WOULD_BLOCK) if room == 0 && is_tcp() && watch::timeout(fd, Direction::In).is_ok() => Ok(0),
         outcome => outcome,
-    };
-    park_or(park, || receive(flags))
+    }
 }
 
 pub unsafe extern "C-unwind" fn recv(fd: c_int, buf: *mut c_void, len: usize, flags: c_int) -> isize {
     // SAFETY: the caller's.
-    receive(fd, flags, || len == 0, |flags| unsafe { next::recv(fd, buf, len, flags) })
+    let receive = |flags| unsafe { next::recv(fd, buf, len, flags) };
+    park_or(|caller| park_receiving(caller, (fd, flags, len), receive), || receive(flags))
 }
 
 pub unsafe extern "C-unwind" fn recvfrom(
@@ -63,15 +54,20 @@ pub unsafe extern "C-unwind" fn recvfrom(
     size: *mut socklen_t,
 ) -> isize {
     // SAFETY: the caller's.
-    receive(fd, flags, || len == 0, |flags| unsafe { next::recvfrom(fd, buf, len, flags, from, size) })
+    let receive = |flags| unsafe { next::recvfrom(fd, buf, len, flags, from, size) };
+    park_or(|caller| park_receiving(caller, (fd, flags, len), receive), || receive(flags))
 }
 
 pub unsafe extern "C-unwind" fn recvmsg(fd: c_int, message: *mut msghdr, flags: c_int) -> isize {
-    // SAFETY: the caller's. The message is looked at only once the kernel has taken it for valid.
+    // SAFETY: the caller's.
     unsafe {
-        let has_no_room =
-            || slice_of((*message).msg_iov, (*message).msg_iovlen).is_ok_and(|parts| total(parts) == 0);
-        receive(fd, flags, has_no_room, |flags| next::recvmsg(fd, message, flags))
+        let receive = |flags| next::recvmsg(fd, message, flags);
+        let park = |caller: &Caller| {
+            let (parts, count) =
+                message.as_ref().map(|whole| (whole.msg_iov, whole.msg_iovlen)).ok_or(Stop::Block)?;
+            park_receiving(caller, (fd, flags, total(slice_of(parts, count)?)), receive)
+        };
+        park_or(park, || receive(flags))
     }
 }
 
@@ -270,10 +266,12 @@ unsafe fn park_transferring(
     let outcome = unsafe {
         match (Kind::of(caller, fd), direction) {
             (Kind::Other, _) => Err(Stop::Block),
-            (Kind::Socket, Direction::In) => park_receiving(caller, fd, 0, |flags| match parts {
-                [only] => next::recv(fd, only.iov_base, only.iov_len, flags),
-                _ => next::recvmsg(fd, &mut message_of(parts), flags),
-            }),
+            (Kind::Socket, Direction::In) => {
+                park_receiving(caller, (fd, 0, total(parts)), |flags| match parts {
+                    [only] => next::recv(fd, only.iov_base, only.iov_len, flags),
+                    _ => next::recvmsg(fd, &mut message_of(parts), flags),
+                })
+            }
             (Kind::Socket, Direction::Out) => {
                 park_sending(caller, (fd, 0, false), parts, |parts, _, flags| match parts {
                     [only] => next::send(fd, only.iov_base, only.iov_len, flags),

@@ -88,6 +88,8 @@ pub(super) struct Call<'c, 'a> {
     /// Whether it relies on what earlier calls have found.
     trusts: bool,
     pause: Option<Duration>,
+    /// The flags from before the last attempt.
+    seen: Option<Snapshot>,
 }
 
 impl Call<'_, '_> {
@@ -118,6 +120,7 @@ impl Call<'_, '_> {
                 timeout: None,
                 trusts,
                 pause: None,
+                seen: None,
             })
         })
     }
@@ -140,9 +143,9 @@ impl Call<'_, '_> {
     #[inline]
     pub(super) fn retry<R>(&mut self, mut attempt: impl FnMut(bool) -> Outcome<R>) -> Outcome<R> {
         loop {
-            let seen = self.watch.as_ref().map(|watch| watch.registration().snapshot());
+            self.seen = self.watch.as_ref().map(|watch| watch.registration().snapshot());
             let stop = match attempt(true) {
-                Err(WOULD_BLOCK) => self.wait(seen).err(),
+                Err(WOULD_BLOCK) => self.wait(self.seen).err(),
                 Err(Stop::Block) => Some(Stop::Block),
                 outcome => return outcome,
             };
@@ -152,6 +155,40 @@ impl Call<'_, '_> {
                 Some(stop) => return Err(stop),
             }
         }
+    }
+
+    /// [`retry`](Self::retry) for a receive that takes up to `room` bytes off the socket.
+    ///
+    /// One that falls short has emptied a TCP socket, unless it has met an urgent mark, an error or the end. So the next
+    /// can wait at once, and save the attempt that would only say `EAGAIN`. No call ends without an attempt.
+    #[inline]
+    pub(super) fn retry_draining(
+        &mut self,
+        room: usize,
+        attempt: impl FnMut(bool) -> Outcome<isize>,
+    ) -> Outcome<isize> {
+        const NEWS: u8 = flag::READ_CLOSED | flag::ERROR | flag::MARKED;
+        let is_empty = |watch: &&Watch| {
+            watch.is_plain_tcp() && watch.registration().snapshot().flags() & (flag::READABLE | NEWS) == 0
+        };
+        if let Some((_, timeout)) =
+            self.watch.as_deref().filter(is_empty).and_then(|watch| watch.known(Direction::In))
+        {
+            self.timeout = Some(timeout);
+            self.wait(None)
+                .or_else(|stop| if matches!(stop, WOULD_BLOCK | Stop::Block) { Ok(()) } else { Err(stop) })?;
+        }
+        let received = self.retry(attempt)?;
+        if let Some((watch, seen)) = self.watch.as_ref().zip(self.seen) {
+            // Linux moves a little under 2 GiB in one call, however much there is.
+            if (1..room.min(1 << 30)).contains(&(received as usize))
+                && watch.is_plain_tcp()
+                && seen.flags() & NEWS == 0
+            {
+                watch.registration().clear(seen, flag::READABLE);
+            }
+        }
+        Ok(received)
     }
 
     /// After an attempt, before which the flags were `seen`. Fails with `EAGAIN` if it may not wait, or no longer.

@@ -24,6 +24,8 @@ static PAGES: [OnceLock<Box<[Slot]>>; 4096] = [const { OnceLock::new() }; 4096];
 /// Counts the changes to any descriptor's flags and timeouts, since its duplicates share them.
 static CHANGES: AtomicU64 = AtomicU64::new(0);
 
+static ANY_UPPER_LAYER: AtomicBool = AtomicBool::new(false);
+
 thread_local! {
     /// While a watch is being made: the epoll instance that it has gone to.
     static REGISTERING: Cell<Option<c_int>> = const { Cell::new(None) };
@@ -135,6 +137,11 @@ pub(super) fn note_change() {
     CHANGES.fetch_add(1, Release);
 }
 
+/// After a protocol has been put on top of any TCP socket.
+pub(super) fn note_upper_layer() {
+    ANY_UPPER_LAYER.store(true, Relaxed);
+}
+
 /// What `read` and `write` need to know.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -229,6 +236,7 @@ pub(super) struct Watch {
     shard: usize,
     epoll: c_int,
     inode: (libc::dev_t, libc::ino_t),
+    is_tcp: bool,
     is_closed: AtomicBool,
     /// For each direction.
     timeouts: Lock<[Option<Known>; 2]>,
@@ -275,6 +283,7 @@ impl Watch {
             shard: address,
             epoll,
             inode: (status.st_dev, status.st_ino),
+            is_tcp: int_option(fd, libc::SO_PROTOCOL) == Some(libc::IPPROTO_TCP),
             is_closed: false.into(),
             timeouts: Lock::default(),
         });
@@ -291,6 +300,12 @@ impl Watch {
     #[inline]
     pub(super) fn is_current(&self) -> bool {
         self.registered.source().is_current()
+    }
+
+    /// Whether it is a stream whose reads do not stop at the end of a record, as those of kernel TLS do.
+    #[inline]
+    pub(super) fn is_plain_tcp(&self) -> bool {
+        self.is_tcp && !ANY_UPPER_LAYER.load(Relaxed)
     }
 
     /// Whether its descriptor was closed while someone had this.

@@ -4,13 +4,12 @@ use super::alarm::Alarm;
 use super::caller::Caller;
 use crate::context::WaitReason;
 use crate::goroutine::sleepers::Waiter;
-use crate::goroutine::sleepers::relay::{self, TABLE};
+use crate::goroutine::sleepers::relay::{self, TABLE, in_table};
 use crate::task::GRef;
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst, compiler_fence};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Poll;
 
 /// How a wait ended.
@@ -31,20 +30,6 @@ pub struct Wake {
     pub goroutines: usize,
     /// Whether threads may be waiting in [`block`].
     pub threads_may_wait: bool,
-}
-
-thread_local!(static IN_TABLE: Cell<bool> = const { Cell::new(false) });
-
-/// Calls `f`, which takes a lock of the table, so that a signal handler on this thread knows not to.
-#[inline]
-fn in_table<R>(f: impl FnOnce() -> R) -> R {
-    let outer = IN_TABLE.replace(true);
-    // Both pair with the signal's delivery.
-    compiler_fence(SeqCst);
-    let result = f();
-    compiler_fence(SeqCst);
-    IN_TABLE.set(outer);
-    result
 }
 
 /// Parks while `word` is `expected`, until a wake that shares a bit with `bitset`, or `deadline` on `nanotime`.
@@ -84,7 +69,7 @@ pub fn block<R>(address: usize, wait: impl FnOnce() -> R) -> R {
 ///
 /// `wake_threads` comes before goready, which may need a lock that one of those threads holds.
 pub fn wake<R>(address: usize, bitset: u32, count: usize, wake_threads: impl FnOnce(Wake) -> R) -> R {
-    let (may_have_parked, is_nested) = (TABLE.may_have_parked(address), IN_TABLE.get());
+    let (may_have_parked, is_nested) = (TABLE.may_have_parked(address), relay::is_in_table());
     let woken = (may_have_parked && !is_nested).then(|| in_table(|| TABLE.choose(address, bitset, count)));
     let goroutines = woken.as_ref().map_or(0, |woken| woken.count);
     let result = wake_threads(Wake { goroutines, threads_may_wait: TABLE.may_have_blocked(address) });

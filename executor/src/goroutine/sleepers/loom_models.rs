@@ -9,12 +9,16 @@ use std::sync::Arc;
 
 const ANY: u32 = u32::MAX;
 
-/// None for a goroutine that has been abandoned.
-struct Parked(Option<Thread>);
+enum Parked {
+    Thread(Thread),
+    /// One whose flag the model looks at by itself.
+    Watched,
+    Abandoned,
+}
 
 impl Sleeper for Parked {
     fn is_gone(&self) -> bool {
-        self.0.is_none()
+        matches!(self, Parked::Abandoned)
     }
 }
 
@@ -27,7 +31,7 @@ struct World {
 impl World {
     /// None if the word had changed, and otherwise whether it was woken.
     fn wait(&self, address: usize, gives_up: bool) -> Option<bool> {
-        let waiter = Waiter::new(address, ANY, Parked(Some(thread::current())));
+        let waiter = Waiter::new(address, ANY, Parked::Thread(thread::current()));
         // SAFETY: this returns once it is woken or withdrawn.
         if !unsafe { self.table.enqueue(&waiter, || self.words[address].load(Relaxed) == 0) } {
             return None;
@@ -55,7 +59,9 @@ impl World {
 }
 
 fn unpark(parked: Parked) {
-    parked.0.iter().for_each(Thread::unpark);
+    if let Parked::Thread(thread) = parked {
+        thread.unpark();
+    }
 }
 
 fn model(f: impl Fn(Arc<World>) + Send + Sync + 'static) {
@@ -100,11 +106,10 @@ fn a_wake_is_counted_exactly_if_it_beats_the_timeout() {
 #[test]
 fn a_wake_that_one_waiter_has_not_taken_goes_to_the_next() {
     model(|world| {
-        let first = Waiter::new(0, ANY, Parked(Some(thread::current())));
+        let first = Waiter::new(0, ANY, Parked::Watched);
         // SAFETY: it outlives the waker.
         assert!(unsafe { world.table.enqueue(&first, || true) });
-        let (other, second) =
-            (queue(&world, 1, Parked(None)), queue(&world, 0, Parked(Some(thread::current()))));
+        let (other, second) = (queue(&world, 1, Parked::Abandoned), queue(&world, 0, Parked::Watched));
         let waker = spawn(&world, |world| world.wake(0, 1));
         let withdrawn = world.table.withdraw(&first);
         assert_eq!(waker.join().unwrap(), 1);
@@ -115,12 +120,10 @@ fn a_wake_that_one_waiter_has_not_taken_goes_to_the_next() {
 #[test]
 fn addresses_in_one_bucket_keep_their_own_waiters() {
     model(|world| {
-        let _gone = queue(&world, 0, Parked(None));
-        let other = spawn(&world, |world| world.wait(1, true));
-        let waker = spawn(&world, |world| world.wake(0, 1));
+        let _gone = queue(&world, 0, Parked::Abandoned);
+        let other = spawn(&world, |world| (world.wait(1, true), world.wake(0, 1)));
         let waited = world.wait(0, false);
-        assert_eq!(waker.join().unwrap(), usize::from(waited.is_some()));
-        assert_eq!(other.join().unwrap(), Some(false));
+        assert_eq!(other.join().unwrap(), (Some(false), usize::from(waited.is_some())));
     });
 }
 
@@ -143,7 +146,7 @@ fn a_thread_on_its_way_to_the_kernel_is_seen_or_sees_the_word() {
 #[test]
 fn whatever_is_posted_after_the_relays_last_look_rings_it() {
     model(|world| {
-        let waiters = [0, 1].map(|address| queue(&world, address, Parked(None)));
+        let waiters = [0, 1].map(|address| queue(&world, address, Parked::Abandoned));
         let post = |address| {
             let relay = thread::current();
             spawn(&world, move |world| {
@@ -165,10 +168,11 @@ fn whatever_is_posted_after_the_relays_last_look_rings_it() {
 #[test]
 fn waking_everyone_misses_no_waiter_of_a_changed_word() {
     model(|world| {
-        let _other = queue(&world, 1, Parked(None));
+        let _other = queue(&world, 1, Parked::Abandoned);
         let relay = spawn(&world, |world| {
             world.words[0].store(1, Relaxed);
-            world.table.wake_everyone(unpark);
+            world.table.choose_everyone(&world.mailbox);
+            world.mailbox.take().for_each(unpark);
         });
         world.wait(0, false);
         relay.join().unwrap();

@@ -6,8 +6,9 @@ use super::table::{Mailbox, Sleeper, Table, Woken};
 use crate::task::GRef;
 use gmp_reactor::nanotime;
 use gmp_sys::critical::Held;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
 use std::thread::{self, Thread};
@@ -16,8 +17,15 @@ use std::time::Duration;
 /// A deadline, and a number that tells equal ones apart.
 pub(crate) type Key = (u64, u64);
 
+#[cfg(not(all(gmp_loom, test)))]
 pub(crate) static TABLE: Table<GRef, 4096> = Table::new();
+#[cfg(not(all(gmp_loom, test)))]
 static MAILBOX: Mailbox<GRef> = Mailbox::new();
+// Loom's atomics have no `const` constructor. The models make their own, and never use these.
+#[cfg(all(gmp_loom, test))]
+pub(crate) static TABLE: std::sync::LazyLock<Table<GRef, 1>> = std::sync::LazyLock::new(Table::new);
+#[cfg(all(gmp_loom, test))]
+static MAILBOX: std::sync::LazyLock<Mailbox<GRef>> = std::sync::LazyLock::new(Mailbox::default);
 static WAKE_EVERYONE: AtomicBool = AtomicBool::new(false);
 static ALARMS: Mutex<BTreeMap<Key, Waker>> = Mutex::new(BTreeMap::new());
 /// None if the thread could not be started.
@@ -27,6 +35,25 @@ impl Sleeper for GRef {
     fn is_gone(&self) -> bool {
         self.is_finished()
     }
+}
+
+thread_local!(static IN_TABLE: Cell<bool> = const { Cell::new(false) });
+
+/// Calls `f`, which takes a lock of the table, so that a signal handler on this thread knows not to.
+#[inline]
+pub(crate) fn in_table<R>(f: impl FnOnce() -> R) -> R {
+    let outer = IN_TABLE.replace(true);
+    // Both pair with the signal's delivery.
+    compiler_fence(SeqCst);
+    let result = f();
+    compiler_fence(SeqCst);
+    IN_TABLE.set(outer);
+    result
+}
+
+#[inline]
+pub(crate) fn is_in_table() -> bool {
+    IN_TABLE.get()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> Held<MutexGuard<'_, T>> {
@@ -67,10 +94,10 @@ pub(crate) fn wake_everyone() {
 pub(crate) fn flush() {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
-    MAILBOX.take().for_each(GRef::goready);
     if WAKE_EVERYONE.swap(false, Acquire) {
-        TABLE.wake_everyone(GRef::goready);
+        in_table(|| TABLE.choose_everyone(&MAILBOX));
     }
+    MAILBOX.take().for_each(GRef::goready);
 }
 
 pub(crate) fn wake_at(deadline: u64, waker: Waker) -> Key {

@@ -226,17 +226,14 @@ impl<S: Sleeper, const N: usize> Table<S, N> {
         bucket.choose(&bucket.rings.lock(), address, bitset, count)
     }
 
-    pub(crate) fn wake_everyone(&self, mut wake: impl FnMut(S)) {
+    pub(crate) fn choose_everyone(&self, all: &Mailbox<S>) {
         // As in `may_have_parked`.
         fence(SeqCst);
         for bucket in self.0.iter().filter(|bucket| bucket.parked.load(Relaxed) != 0) {
-            let all = Mailbox::default();
             let rings = bucket.rings.lock();
             while let Some(first) = rings.at(rings.0.get()) {
                 all.post(bucket.choose(&rings, first.address, u32::MAX, usize::MAX));
             }
-            drop(rings);
-            all.take().for_each(&mut wake);
         }
     }
 
@@ -296,6 +293,7 @@ impl<S> Iterator for Woken<S> {
 /// Chosen waiters on their way to another thread. It takes no lock, so a signal handler may post.
 pub(crate) struct Mailbox<S>(AtomicPtr<Waiter<S>>);
 
+#[cfg(all(gmp_loom, test))]
 impl<S> Default for Mailbox<S> {
     fn default() -> Self {
         Mailbox(AtomicPtr::new(ptr::null_mut()))
