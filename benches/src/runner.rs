@@ -30,14 +30,19 @@ pub fn procs() -> Result<usize, String> {
     setting("BENCH_PROCS", thread::available_parallelism().map_or(1, usize::from))
 }
 
-/// Builds go/main.go, and returns Go's version. `None` if there is no `go` on `PATH`.
-fn build_go(output: &Path) -> Result<Option<String>, String> {
+/// `BENCH_SCALE`, or 1.
+pub fn scale() -> Result<f64, String> {
+    setting("BENCH_SCALE", 1.0)
+}
+
+/// Builds a Go program of this directory, and returns Go's version. `None` if there is no `go` on `PATH`.
+pub fn build_go(source: &str, output: &Path) -> Result<Option<String>, String> {
     let version = match Command::new("go").args(["env", "GOVERSION"]).output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| format!("cannot run go: {error}"))?.stdout,
     };
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/go/main.go");
-    match Command::new("go").args(["build", "-o"]).arg(output).arg(source).status() {
+    let source = format!("{}/{source}", env!("CARGO_MANIFEST_DIR"));
+    match Command::new("go").args(["build", "-o"]).arg(output).arg(&source).status() {
         Ok(status) if status.success() => Ok(Some(String::from_utf8_lossy(&version).trim().to_owned())),
         _ => Err(format!("cannot build {source}, which needs Go 1.23 or later")),
     }
@@ -47,9 +52,9 @@ impl Runner {
     /// Reads `BENCH_PROCS` and `BENCH_SCALE`, and builds the Go program beside `program`.
     pub fn new(program: PathBuf) -> Result<Runner, String> {
         let procs = procs()?;
-        let scale = setting("BENCH_SCALE", 1.0)?;
+        let scale = scale()?;
         let go_program = program.with_file_name("gmp-benches-go");
-        let go_version = build_go(&go_program)?;
+        let go_version = build_go("go/main.go", &go_program)?;
         if go_version.is_none() {
             eprintln!("There is no `go` on PATH, so Go is left out.");
         }
