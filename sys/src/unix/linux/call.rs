@@ -27,15 +27,19 @@ impl Call {
             ($($name:ident)*) => { [$((libc::$name, stringify!($name))),*].into_iter() };
         }
         let calls = known!(
-            SYS_accept SYS_accept4 SYS_clock_nanosleep SYS_clone SYS_clone3 SYS_close SYS_connect
-            SYS_copy_file_range SYS_epoll_pwait SYS_epoll_pwait2 SYS_fallocate SYS_fcntl SYS_fdatasync SYS_flock
-            SYS_fstat SYS_fsync SYS_ftruncate SYS_futex SYS_getdents64 SYS_getrandom SYS_io_getevents
-            SYS_io_uring_enter SYS_ioctl SYS_madvise SYS_mkdirat SYS_mmap SYS_msync SYS_munmap SYS_nanosleep
-            SYS_newfstatat SYS_openat SYS_ppoll SYS_pread64 SYS_preadv SYS_pselect6 SYS_pwrite64 SYS_pwritev
-            SYS_read SYS_readv SYS_recvfrom SYS_recvmmsg SYS_recvmsg SYS_renameat2 SYS_restart_syscall
-            SYS_rt_sigsuspend SYS_rt_sigtimedwait SYS_semop SYS_semtimedop SYS_sendmmsg SYS_sendmsg SYS_sendto
+            SYS_accept4 SYS_clock_nanosleep SYS_clone SYS_close SYS_connect SYS_copy_file_range
+            SYS_epoll_pwait SYS_fallocate SYS_fcntl SYS_fdatasync SYS_flock SYS_fstat SYS_fsync SYS_ftruncate
+            SYS_futex SYS_getdents64 SYS_getrandom SYS_io_getevents SYS_ioctl SYS_madvise SYS_mkdirat
+            SYS_msync SYS_munmap SYS_nanosleep SYS_openat SYS_ppoll SYS_pread64 SYS_preadv SYS_pselect6
+            SYS_pwrite64 SYS_pwritev SYS_read SYS_readv SYS_recvfrom SYS_recvmmsg SYS_recvmsg SYS_renameat2
+            SYS_restart_syscall SYS_rt_sigsuspend SYS_rt_sigtimedwait SYS_sendmmsg SYS_sendmsg SYS_sendto
             SYS_splice SYS_statx SYS_sync SYS_syncfs SYS_unlinkat SYS_wait4 SYS_waitid SYS_write SYS_writev
         );
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        let calls = calls.chain(known!(
+            SYS_accept SYS_clone3 SYS_epoll_pwait2 SYS_io_uring_enter SYS_mmap SYS_newfstatat SYS_semop
+            SYS_semtimedop
+        ));
         #[cfg(target_arch = "x86_64")]
         let calls = calls.chain(known!(
             SYS_epoll_wait SYS_mkdir SYS_open SYS_pause SYS_poll SYS_rename SYS_select SYS_sendfile SYS_stat
