@@ -6,10 +6,8 @@
 //! Paths are checked after symbolic links are followed and before the file is opened, so do not serve a
 //! directory in which someone you distrust can replace files meanwhile.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -48,6 +46,7 @@ fn main() -> ExitCode {
         Ok(bound) => bound,
         Err(error) => return fail(format!("cannot listen on {addr}: {error}")),
     };
+    #[cfg(unix)]
     raise_descriptor_limit();
     println!("serving {} on http://{addr}", root.display());
     serve(listener, root.into())
@@ -59,6 +58,7 @@ fn fail(message: String) -> ExitCode {
 }
 
 /// The usual soft limit of 1,024 is too few for a server. If this fails, the server runs within it.
+#[cfg(unix)]
 fn raise_descriptor_limit() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` outlives both calls.
@@ -191,7 +191,10 @@ fn relative_path(target: &str) -> Result<PathBuf, Status> {
     if decoded.contains(&0) {
         return Err(BAD_REQUEST);
     }
-    let path = PathBuf::from(OsString::from_vec(decoded));
+    #[cfg(unix)]
+    let path = PathBuf::from(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(decoded));
+    #[cfg(windows)]
+    let path = PathBuf::from(String::from_utf8(decoded).map_err(|_| BAD_REQUEST)?);
     let only_descends =
         path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if only_descends { Ok(path) } else { Err(FORBIDDEN) }
@@ -214,6 +217,7 @@ fn status_of(error: io::Error) -> Status {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => NOT_FOUND,
         ErrorKind::PermissionDenied => FORBIDDEN,
+        #[cfg(unix)]
         _ if error.raw_os_error() == Some(libc::ELOOP) => NOT_FOUND,
         _ => SERVER_ERROR,
     }

@@ -1,4 +1,4 @@
-use crate::isolate::alone;
+use crate::support::alone;
 use crate::{OwnStderr, runtime, stderr_with, until};
 use gmp::debug::{TaskKind, TaskState, dump};
 use gmp::{GoBuilder, Wait, chan};
@@ -132,7 +132,12 @@ fn sigquit_prints_a_dump_and_the_program_runs_on() {
         runtime.spawn(async { gmp::time::sleep(Duration::MAX).await });
         until(|| waiting() == 1);
         // SAFETY: it signals only this process.
-        unsafe { libc::raise(libc::SIGQUIT) };
+        #[cfg(unix)]
+        unsafe {
+            libc::raise(libc::SIGQUIT)
+        };
+        #[cfg(windows)]
+        crate::support::raise(1);
         own.wait_for("spawned at");
         assert_eq!(runtime.go(|| 7).wait().unwrap(), 7);
     });

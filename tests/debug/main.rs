@@ -5,10 +5,10 @@ mod dumps;
 mod failures;
 #[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 mod gdb;
-#[path = "../../stackful/tests/stacks/isolate.rs"]
-mod isolate;
 mod schedtrace;
 mod stalls;
+#[path = "../support/mod.rs"]
+mod support;
 mod trace;
 
 use gmp::runtime::{Builder, Runtime};
@@ -22,13 +22,13 @@ fn runtime(procs: usize) -> Runtime {
 
 /// Only for a child, before it builds a runtime.
 fn set_debug(value: impl AsRef<std::ffi::OsStr>) {
-    // SAFETY: the child's only other thread is libtest's, which is waiting for this one.
+    // SAFETY: the child's only other threads, libtest's and the watchdog, are waiting for this one.
     unsafe { std::env::set_var("GMP_DEBUG", value) };
 }
 
 /// What `body` prints on standard error in a child with `GMP_DEBUG` set to `debug`.
 fn stderr_with(debug: &str, body: impl FnOnce()) -> String {
-    let output = isolate::child(|| {
+    let output = support::outcome(|| {
         set_debug(debug);
         body();
     });
@@ -48,16 +48,13 @@ fn until(mut holds: impl FnMut() -> bool) {
 }
 
 /// Lets a child wait for what it prints itself. Its parent sees all of it when this is dropped.
-struct OwnStderr(tempfile::NamedTempFile, std::os::fd::OwnedFd);
+struct OwnStderr(tempfile::NamedTempFile, Option<support::Redirect>);
 
 impl OwnStderr {
     fn capture() -> OwnStderr {
-        use std::os::fd::{AsFd, AsRawFd};
-        let (file, real) =
-            (tempfile::NamedTempFile::new().unwrap(), std::io::stderr().as_fd().try_clone_to_owned());
-        // SAFETY: both descriptors are open.
-        assert_eq!(unsafe { libc::dup2(file.as_raw_fd(), 2) }, 2);
-        OwnStderr(file, real.unwrap())
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let redirect = support::Redirect::new(2, file.as_file().try_clone().unwrap());
+        OwnStderr(file, Some(redirect))
     }
 
     fn text(&self) -> String {
@@ -72,8 +69,7 @@ impl OwnStderr {
 
 impl Drop for OwnStderr {
     fn drop(&mut self) {
-        // SAFETY: both descriptors are open.
-        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&self.1), 2) };
+        self.1 = None;
         eprint!("{}", self.text());
     }
 }

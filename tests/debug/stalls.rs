@@ -12,6 +12,11 @@ fn watched(mut builder: Builder) -> (Runtime, Receiver<Stall>) {
     (builder.enable_all().build().unwrap(), stalls)
 }
 
+/// Only Linux tells which call a thread sleeps in.
+fn call(name: &str) -> Option<&str> {
+    cfg!(target_os = "linux").then_some(name)
+}
+
 #[track_caller]
 fn assert_passes_through(stall: &Stall, function: &str) {
     let expected = cfg!(all(target_os = "linux", target_arch = "x86_64"));
@@ -19,6 +24,7 @@ fn assert_passes_through(stall: &Stall, function: &str) {
 }
 
 /// Any signal would end this call early, even with `SA_RESTART`.
+#[cfg(target_os = "linux")]
 #[inline(never)]
 fn poll_in_libc() -> i32 {
     // SAFETY: there are no descriptors to read.
@@ -31,6 +37,7 @@ fn sleep_in_std() {
     black_box(());
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_blocked_future_is_named_with_its_call_which_is_not_interrupted() {
     let (runtime, stalls) = watched(Builder::new_multi_thread());
@@ -79,6 +86,7 @@ fn a_task_that_computes_for_ever_is_reported_before_its_end() {
 }
 
 /// Masked signals stand in for a machine too busy to give the thread a CPU.
+#[cfg(unix)]
 #[test]
 fn a_thread_that_is_slow_to_answer_still_shows_its_stack() {
     #[inline(never)]
@@ -111,7 +119,7 @@ fn a_stall_is_reported_as_what_it_mostly_did() {
         |stop| (stop.recv_timeout(60 * MS), wait_until(&stop)).1,
     ];
     for stall in blocking.map(report_on) {
-        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("futex")), "{stall}");
+        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, call("futex")), "{stall}");
         assert_passes_through(&stall, "wait_until");
     }
 
@@ -132,7 +140,7 @@ fn what_a_stall_did_last_does_not_outweigh_the_rest() {
             .block_on(runtime.spawn(async move { (std::thread::sleep(750 * MS), ending(200 * MS)) }))
             .unwrap();
         let stall = stalls.recv().unwrap();
-        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, Some("clock_nanosleep")), "{stall}");
+        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, call("clock_nanosleep")), "{stall}");
     }
 }
 
@@ -163,7 +171,7 @@ fn the_setting_prints_the_first_stall_of_a_site_and_then_sums() {
     let lines: Vec<_> = stderr.lines().collect();
     assert!(
         lines[0].starts_with("gmp: stall #1: future G")
-            && lines[0].contains("blocked in clock_nanosleep for "),
+            && lines[0].contains(call("blocked in clock_nanosleep for ").unwrap_or("blocked for ")),
         "{stderr}"
     );
     assert!(

@@ -1,7 +1,6 @@
-use crate::{MS, isolate, runtime, set_debug, stderr_with, until};
+use crate::{MS, runtime, set_debug, stderr_with, support, until};
 use gmp::{GoBuilder, Wait};
 use serde_json::Value;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
 const HOSTILE: &str = "\"},\n\\ \u{0}\u{7f} é 🦀 ]";
@@ -11,8 +10,8 @@ fn events(path: &Path) -> Option<Vec<Value>> {
 }
 
 #[test]
-fn a_trace_is_whole_json_after_a_kill_with_runs_steals_and_hand_offs() {
-    let output = isolate::child(|| {
+fn a_trace_is_whole_json_after_an_abort_with_runs_steals_and_hand_offs() {
+    let output = support::outcome(|| {
         let path = tempfile::tempdir().unwrap().keep().join("Trace.json");
         eprint!("{}", path.display());
         set_debug(format!("trace={}", path.display()));
@@ -28,11 +27,10 @@ fn a_trace_is_whole_json_after_a_kill_with_runs_steals_and_hand_offs() {
         GoBuilder::new().name("last").go(|| ()).unwrap().wait().unwrap();
         until(|| gmp::debug::stats().idle_procs == 2);
         until(|| events(&path).is_some_and(|events| events.iter().any(|event| event["name"] == "last")));
-        // SAFETY: it signals only this process.
-        unsafe { libc::raise(libc::SIGKILL) };
+        std::process::abort();
     });
     let stderr = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(output.status.signal(), Some(libc::SIGKILL), "{stderr}");
+    assert!(!output.status.success() && stderr.ends_with("Trace.json"), "{stderr}");
     let path = PathBuf::from(stderr);
     let events = events(&path).expect("whole JSON");
     std::fs::remove_dir_all(path.parent().unwrap()).unwrap();

@@ -1,21 +1,24 @@
 //! Parts of the C library that look at the calling thread, or at all of them.
 
-use crate::isolate::alone;
-use crate::moving::{change_thread, crowd, runtime};
-use gmp::{GoBuilder, Wait};
+use crate::moving::{change_thread, crowd};
 use std::net::ToSocketAddrs;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 /// Changes nothing, but goes through every thread as any such call does.
+#[cfg(unix)]
 fn setuid() {
     // SAFETY: no preconditions.
     assert_eq!(unsafe { libc::setuid(libc::getuid()) }, 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn setuid_returns_on_every_kind_of_thread() {
+    use crate::{moving::runtime, support::alone};
+    use gmp::{GoBuilder, Wait};
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
     static STOP: AtomicBool = AtomicBool::new(false);
     static STARTED: AtomicUsize = AtomicUsize::new(0);
     alone(|| {
@@ -67,7 +70,8 @@ fn names_resolve() {
 fn threads_and_processes_start() {
     crowd(2, |index| {
         let thread = thread::spawn(move || index);
-        let mut child = Command::new("sh").args(["-c", &format!("exit {index}")]).spawn().unwrap();
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/c") } else { ("sh", "-c") };
+        let mut child = Command::new(shell).args([flag, &format!("exit {index}")]).spawn().unwrap();
         change_thread();
         assert_eq!((thread.join().unwrap(), child.wait().unwrap().code()), (index, Some(index as i32)));
     });

@@ -20,8 +20,15 @@ pub fn os_thread() -> usize {
     #[cfg(target_os = "linux")]
     return unsafe { libc::syscall(libc::SYS_gettid) as usize };
     // SAFETY: no preconditions.
-    #[cfg(not(target_os = "linux"))]
-    return unsafe { libc::pthread_self() };
+    #[cfg(all(unix, not(target_os = "linux")))]
+    return unsafe { libc::pthread_self() as usize };
+    #[cfg(windows)]
+    {
+        unsafe extern "system" {
+            safe fn GetCurrentThreadId() -> u32;
+        }
+        GetCurrentThreadId() as usize
+    }
 }
 
 /// Parks, and returns on another thread. In the fallback mode, it must be the same one.

@@ -1,12 +1,10 @@
 //! A stack overflow aborts, and says whose it was.
 
-use crate::isolate::child;
 use crate::moving::{change_thread, runtime};
+use crate::support::outcome;
 use gmp::{GoBuilder, Wait};
 use std::hint::black_box;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Output;
-use std::ptr;
 
 fn recurse(depth: usize) -> usize {
     if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
@@ -18,7 +16,9 @@ fn parser() -> GoBuilder {
 
 fn assert_reported(output: Output, parts: &[&str]) {
     let text = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.signal(), Some(libc::SIGABRT), "{text}");
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&output.status), Some(libc::SIGABRT), "{text}");
+    assert!(!output.status.success(), "{text}");
     for part in [concat!("spawned at ", file!()), "stack_size"].iter().chain(parts) {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
@@ -26,13 +26,13 @@ fn assert_reported(output: Output, parts: &[&str]) {
 
 #[test]
 fn names_the_goroutine_and_its_size() {
-    let output = child(|| _ = parser().go_on(|| recurse(0), runtime(2).handle()).unwrap().wait());
+    let output = outcome(|| _ = parser().go_on(|| recurse(0), runtime(2).handle()).unwrap().wait());
     assert_reported(output, &["'parser'", "256 KiB"]);
 }
 
 #[test]
 fn is_reported_for_a_plain_goroutine_on_a_used_stack() {
-    let output = child(|| {
+    let output = outcome(|| {
         let runtime = runtime(1);
         GoBuilder::new().name("earlier").go_on(|| (), runtime.handle()).unwrap().wait().unwrap();
         _ = runtime.go(|| recurse(0)).wait();
@@ -47,19 +47,22 @@ fn is_reported_on_a_hand_off_thread() {
         change_thread();
         recurse(0)
     };
-    assert_reported(child(|| _ = parser().go_on(moved, runtime(1).handle()).unwrap().wait()), &["'parser'"]);
+    assert_reported(
+        outcome(|| _ = parser().go_on(moved, runtime(1).handle()).unwrap().wait()),
+        &["'parser'"],
+    );
 }
 
 #[test]
 fn is_reported_on_a_locked_thread() {
     let locked = parser().lock_os_thread();
-    let output = child(|| _ = locked.go_on(|| recurse(0), runtime(1).handle()).unwrap().wait());
+    let output = outcome(|| _ = locked.go_on(|| recurse(0), runtime(1).handle()).unwrap().wait());
     assert_reported(output, &["'parser'"]);
 }
 
 #[test]
 fn is_reported_on_a_current_thread_runtime() {
-    let output = child(|| {
+    let output = outcome(|| {
         let runtime = gmp::runtime::Builder::new_current_thread().build().unwrap();
         _ = runtime.block_on(parser().go_on(|| recurse(0), runtime.handle()).unwrap());
     });
@@ -69,9 +72,10 @@ fn is_reported_on_a_current_thread_runtime() {
 #[test]
 fn one_huge_frame_cannot_jump_the_guard() {
     let huge = || _ = black_box(&mut [0u8; 600 << 10]);
-    assert_reported(child(|| _ = parser().go_on(huge, runtime(1).handle()).unwrap().wait()), &["'parser'"]);
+    assert_reported(outcome(|| _ = parser().go_on(huge, runtime(1).handle()).unwrap().wait()), &["'parser'"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn another_fault_reaches_the_earlier_handler() {
     extern "C" fn earlier(_: libc::c_int) {
@@ -80,12 +84,12 @@ fn another_fault_reaches_the_earlier_handler() {
     }
     // SAFETY: the handler has the right signature, and the process is meant to end in it, on a page that
     // it has just mapped with no access.
-    let output = child(|| unsafe {
+    let output = outcome(|| unsafe {
         for signal in [libc::SIGSEGV, libc::SIGBUS] {
             libc::signal(signal, earlier as *const () as usize);
         }
         let fault = || {
-            let page = libc::mmap(ptr::null_mut(), 4096, 0, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+            let page = libc::mmap(std::ptr::null_mut(), 4096, 0, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
             page.cast::<u8>().write_volatile(1);
         };
         _ = runtime(1).go(fault).wait();

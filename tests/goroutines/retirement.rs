@@ -1,7 +1,7 @@
 //! Thread-locals are reused while goroutines keep coming, and dropped once they have lain idle.
 
-use crate::isolate::alone;
 use crate::moving::builder;
+use crate::support::alone;
 use gmp::runtime::Runtime;
 use gmp::sync::Notify;
 use gmp::{GoroutineMode, Wait, chan};

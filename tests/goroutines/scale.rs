@@ -1,9 +1,9 @@
 //! Tests that count pages and mappings, lower limits, or need more goroutines than there can be threads.
 
-use crate::isolate::alone;
 use crate::limits::{leave_address_space, leave_mappings, mappings, status};
 use crate::moving::{builder, runtime};
 use crate::retirement::{self, DROPPED, MADE, burst, eventually, impatient_runtime, use_buffer};
+use crate::support::alone;
 use gmp::runtime::Runtime;
 use gmp::task::JoinHandle;
 use gmp::{GoBuilder, Wait, chan};

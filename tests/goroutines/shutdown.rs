@@ -45,6 +45,10 @@ pub fn nothing_is_unwound_or_reused() {
         FRAMES.lock().unwrap().push(ptr::from_ref(&frame).expose_provenance());
         pending::<()>().wait();
     }
+    type Compare = unsafe extern "C" fn(*const c_void, *const c_void) -> c_int;
+    unsafe extern "C" {
+        fn qsort(array: *mut c_void, len: usize, size: usize, compare: Compare);
+    }
     unsafe extern "C" fn compare(_: *const c_void, _: *const c_void) -> c_int {
         park_for_ever();
         0
@@ -53,7 +57,7 @@ pub fn nothing_is_unwound_or_reused() {
         || while catch_unwind(park_for_ever).is_err() {},
         || drop(OnDrop(park_for_ever)),
         // SAFETY: the array has two elements of one byte.
-        || unsafe { libc::qsort([2u8, 1].as_mut_ptr().cast(), 2, 1, Some(compare)) },
+        || unsafe { qsort([2u8, 1].as_mut_ptr().cast(), 2, 1, compare) },
     ];
 
     let runtime = runtime(2);

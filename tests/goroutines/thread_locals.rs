@@ -3,13 +3,13 @@
 //! `tests/foreign` also calls them from an executable and a shared library that are built with fat LTO.
 
 use crate::moving::{change_thread, crowd};
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::panic::{catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex};
-use std::{io, mem, ptr, thread};
+use std::{io, ptr, thread};
 
 const GOROUTINES: usize = 12;
 const MOVES: usize = 10;
@@ -63,11 +63,14 @@ pub fn the_current_thread() {
     });
 }
 
+#[cfg(unix)]
 #[cfg_attr(test, test)]
 pub fn errno() {
+    #[cfg(target_os = "android")]
+    use libc::__errno as location;
     #[cfg(target_os = "linux")]
     use libc::__errno_location as location;
-    #[cfg(target_os = "macos")]
+    #[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
     use libc::__error as location;
     /// Above every real error, which parking may leave behind as any library call may.
     const MARKS: i32 = 10_000;
@@ -84,6 +87,7 @@ pub fn errno() {
     });
 }
 
+#[cfg(unix)]
 #[cfg_attr(test, test)]
 pub fn pthread_keys() {
     let mut key = 0;
@@ -141,8 +145,10 @@ pub fn the_reentrant_lock_of_std() {
     });
 }
 
+#[cfg(unix)]
 #[cfg_attr(test, test)]
 pub fn a_recursive_pthread_mutex() {
+    use std::cell::UnsafeCell;
     struct Recursive(UnsafeCell<libc::pthread_mutex_t>);
     // SAFETY: a pthread mutex is made for sharing.
     unsafe impl Sync for Recursive {}
@@ -151,7 +157,7 @@ pub fn a_recursive_pthread_mutex() {
 
     // SAFETY: the mutex is static, and initialised before any goroutine uses it.
     unsafe {
-        let mut attributes = mem::zeroed();
+        let mut attributes = std::mem::zeroed();
         libc::pthread_mutexattr_init(&mut attributes);
         libc::pthread_mutexattr_settype(&mut attributes, libc::PTHREAD_MUTEX_RECURSIVE);
         assert_eq!(libc::pthread_mutex_init(MUTEX.0.get(), &attributes), 0);

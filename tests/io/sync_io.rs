@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use gmp::Wait;
 use gmp::io::{BufReader, SyncIo, duplex};
-use gmp::net::UnixStream;
 use gmp::time::{Instant, sleep};
 
 use crate::support::tcp_pair;
@@ -101,7 +100,8 @@ fn a_deadline_stops_a_peer_that_trickles() {
 
 #[gmp::test]
 fn a_write_that_timed_out_wrote_nothing() {
-    let (a, b) = UnixStream::pair().unwrap();
+    let (a, b) = tcp_pair().wait();
+    let b = gmp::net::TcpStream::from_std(b).unwrap();
     let mut a = SyncIo::new(a);
     a.set_write_timeout(SHORT);
     let mut sent = 0;

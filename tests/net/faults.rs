@@ -10,11 +10,11 @@ use gmp::io::AsyncReadExt;
 use gmp::net::{TcpListener, TcpStream, UdpSocket};
 use gmp::runtime::{Builder, Runtime};
 
-use crate::support::{exhaust_descriptors, in_child_process, promptly, tcp_pair};
+use crate::support::{alone, exhaust_descriptors, promptly, tcp_pair};
 
 #[test]
 fn the_descriptor_limit_is_an_error_and_then_recovers() {
-    in_child_process(|| {
+    alone(|| {
         Runtime::new().unwrap().block_on(async {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let addr = listener.local_addr().unwrap();
@@ -40,7 +40,7 @@ fn the_descriptor_limit_is_an_error_and_then_recovers() {
 
 #[test]
 fn a_runtime_that_lacks_descriptors_fails_and_leaks_none() {
-    in_child_process(|| {
+    alone(|| {
         let mut held = exhaust_descriptors();
         let mut spare = 0;
         while let Err(error) = Builder::new_current_thread().enable_all().build() {
@@ -60,7 +60,7 @@ fn signals_neither_end_a_wait_nor_lose_one() {
         SIGNALS.fetch_add(1, Relaxed);
     }
 
-    in_child_process(|| {
+    alone(|| {
         // SAFETY: the handler only adds to an atomic, and zero is an empty mask and no SA_RESTART.
         let poller = unsafe {
             let mut action: libc::sigaction = mem::zeroed();

@@ -1,7 +1,7 @@
 //! Tasks park when there is nothing to do, and wake when there is.
 
 use std::future::poll_fn;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,8 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use gmp::Wait;
-use gmp::io::{AsyncReadExt, AsyncWriteExt};
-use gmp::net::unix::pipe;
+use gmp::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use gmp::net::{TcpListener, UdpSocket};
 use gmp::task::{JoinHandle, spawn_blocking};
 use gmp::time::sleep;
@@ -59,6 +58,7 @@ async fn a_half_close_leaves_a_blocked_writer_parked() {
     assert!(promptly(received).await.unwrap().unwrap() == *data);
 }
 
+#[cfg(unix)]
 #[gmp::test]
 async fn a_fifo_reader_parks_again_when_a_new_writer_comes() {
     let dir = tempfile::tempdir().unwrap();
@@ -68,7 +68,7 @@ async fn a_fifo_reader_parks_again_when_a_new_writer_comes() {
     assert_eq!(unsafe { libc::mkfifo(c_path.as_ptr(), 0o600) }, 0);
     let open_writer = || std::fs::File::options().write(true).open(&path).unwrap();
 
-    let mut reader = pipe::OpenOptions::new().open_receiver(&path).unwrap();
+    let mut reader = gmp::net::unix::pipe::OpenOptions::new().open_receiver(&path).unwrap();
     drop(open_writer());
     assert_eq!(promptly(reader.read(&mut [0; 8])).await.unwrap(), 0);
 
@@ -119,4 +119,27 @@ async fn goroutines_on_one_udp_socket_get_a_datagram_each() {
     let mut received = promptly(futures::future::try_join_all(receivers)).await.unwrap();
     received.sort();
     assert_eq!(received, Vec::from_iter(0..40));
+}
+
+/// Windows reports a socket once, and again only if it is told of the `WouldBlock`, whoever met that.
+#[gmp::test]
+async fn every_way_of_reading_to_the_end_hears_of_more() {
+    let (stream, mut peer) = tcp_pair().await;
+    let own_read = || (&*socket2::SockRef::from(&stream)).read(&mut [0; 8]);
+    let ways: [&(dyn Fn() -> std::io::Result<usize> + Sync); 3] =
+        [&|| stream.try_read(&mut [0; 8]), &|| stream.try_read_buf(&mut Vec::with_capacity(8)), &|| {
+            stream.try_io(Interest::READABLE, own_read)
+        }];
+    for read in ways.repeat(2) {
+        assert_eq!(read().unwrap_err().kind(), ErrorKind::WouldBlock);
+        peer.write_all(b"x").unwrap();
+        promptly(stream.readable()).await.unwrap();
+        assert_eq!(read().unwrap(), 1);
+    }
+    for _ in 0..2 {
+        let mut read = pin!(stream.async_io(Interest::READABLE, own_read));
+        assert!(futures::poll!(&mut read).is_pending());
+        peer.write_all(b"x").unwrap();
+        assert_eq!(promptly(read).await.unwrap(), 1);
+    }
 }

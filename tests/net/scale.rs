@@ -9,9 +9,10 @@ use gmp::net::{TcpListener, TcpStream};
 use gmp::runtime::Runtime;
 use gmp::task::JoinHandle;
 
-use crate::support::{in_child_process, set_descriptor_limit};
+use crate::support::alone;
 
-const CONNECTIONS: usize = 9000;
+/// On Windows each goroutine is a thread, and under Wine each call on a socket costs more the more there are.
+const CONNECTIONS: usize = if cfg!(windows) { 300 } else { 9000 };
 const ROUNDS: usize = 3;
 
 fn message(client: usize, round: usize) -> Vec<u8> {
@@ -23,7 +24,8 @@ fn echo_on_all(
     server: fn(TcpStream) -> JoinHandle<io::Result<u64>>,
     client: fn(usize, TcpStream) -> JoinHandle<TcpStream>,
 ) {
-    set_descriptor_limit((2 * CONNECTIONS + 100) as _);
+    #[cfg(unix)]
+    crate::support::set_descriptor_limit((2 * CONNECTIONS + 100) as _);
     let test = async {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (mut streams, mut servers) = (Vec::new(), Vec::new());
@@ -44,7 +46,7 @@ fn echo_on_all(
 }
 
 #[test]
-fn nine_thousand_connections_echo_on_futures() {
+fn many_connections_echo_on_futures() {
     let server = |mut stream: TcpStream| {
         gmp::spawn(async move {
             let (mut reader, mut writer) = stream.split();
@@ -62,11 +64,11 @@ fn nine_thousand_connections_echo_on_futures() {
             stream
         })
     };
-    in_child_process(|| echo_on_all(server, client));
+    alone(|| echo_on_all(server, client));
 }
 
 #[test]
-fn nine_thousand_connections_echo_on_goroutines() {
+fn many_connections_echo_on_goroutines() {
     let server = |mut stream: TcpStream| {
         gmp::go(move || {
             let (reader, writer) = stream.split();
@@ -84,5 +86,5 @@ fn nine_thousand_connections_echo_on_goroutines() {
             stream
         })
     };
-    in_child_process(|| echo_on_all(server, client));
+    alone(|| echo_on_all(server, client));
 }

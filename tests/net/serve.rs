@@ -13,7 +13,7 @@ use std::{fs, thread};
 use gmp::net::TcpListener;
 use gmp::runtime::Runtime;
 
-use crate::support::{exhaust_descriptors, in_child_process};
+use crate::support::{alone, exhaust_descriptors};
 
 struct Server {
     addr: SocketAddr,
@@ -141,7 +141,7 @@ fn bad_requests_and_paths_that_lead_outside_are_refused() {
 
 #[test]
 fn the_server_outlives_accept_errors() {
-    in_child_process(|| {
+    alone(|| {
         let server = Server::start();
         let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
         let held = exhaust_descriptors();

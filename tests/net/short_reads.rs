@@ -1,15 +1,16 @@
 //! A read that does not fill its buffer may still leave input behind, and no new event will tell of it.
 //! Each test queues everything first, and lets the netpoller take its one event before reading.
 
-use std::io::{IoSlice, Write};
+use std::io::Write;
 use std::net::Shutdown;
+#[cfg(unix)]
 use std::os::fd::AsRawFd;
 
 #[cfg(target_os = "linux")]
 use gmp::io::Interest;
 use gmp::io::{AsyncRead, AsyncReadExt};
-use gmp::net::{TcpStream, UnixStream};
-use socket2::{MsgHdr, SockRef};
+use gmp::net::TcpStream;
+use socket2::SockRef;
 
 use crate::support::{promptly, tcp_pair};
 
@@ -93,6 +94,7 @@ async fn the_end_of_input_arrives_when_it_shares_an_event_with_data() {
     assert_eq!(read_once(&mut stream).await, "");
 }
 
+#[cfg(unix)]
 #[gmp::test]
 async fn unix_data_after_a_passed_descriptor_arrives() {
     let (stream, mut peer) = std::os::unix::net::UnixStream::pair().unwrap();
@@ -107,11 +109,13 @@ async fn unix_data_after_a_passed_descriptor_arrives() {
     control[len - 4..len].copy_from_slice(&peer.as_raw_fd().to_ne_bytes());
 
     peer.write_all(b"before").unwrap();
-    let carrier = [IoSlice::new(b"-")];
-    SockRef::from(&peer).sendmsg(&MsgHdr::new().with_buffers(&carrier).with_control(&control), 0).unwrap();
+    let carrier = [std::io::IoSlice::new(b"-")];
+    SockRef::from(&peer)
+        .sendmsg(&socket2::MsgHdr::new().with_buffers(&carrier).with_control(&control), 0)
+        .unwrap();
     peer.write_all(b"after").unwrap();
 
-    let mut stream = UnixStream::from_std(stream).unwrap();
+    let mut stream = gmp::net::UnixStream::from_std(stream).unwrap();
     assert_eq!(read_at_least(&mut stream, 12).await, "before-after");
 }
 

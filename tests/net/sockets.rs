@@ -3,20 +3,23 @@
 use std::io::{ErrorKind, IoSlice};
 
 use gmp::io::{AsyncReadExt, AsyncWriteExt};
-use gmp::net::{TcpListener, UnixDatagram, UnixStream, lookup_host};
+use gmp::net::{TcpListener, TcpStream, lookup_host};
+#[cfg(unix)]
+use gmp::net::{UnixDatagram, UnixStream};
 
-use crate::support::{in_child_process, promptly};
+use crate::support::{promptly, tcp_pair};
 
 #[gmp::test]
 async fn from_std_makes_a_socket_non_blocking() {
-    let (blocking, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
-    let stream = UnixStream::from_std(blocking).unwrap();
-    assert!(socket2::SockRef::from(&stream).nonblocking().unwrap());
+    let (_peer, blocking) = tcp_pair().await;
+    let stream = TcpStream::from_std(blocking).unwrap().into_std().unwrap();
+    assert_eq!(stream.peek(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
 #[gmp::test]
 async fn a_vectored_write_takes_any_number_of_buffers() {
-    let (mut a, mut b) = UnixStream::pair().unwrap();
+    let (mut a, b) = tcp_pair().await;
+    let mut b = TcpStream::from_std(b).unwrap();
     assert_eq!(a.write_vectored(&[]).await.unwrap(), 0);
     let n = a.write_vectored(&[IoSlice::new(b"x"); 3000]).await.unwrap();
     drop(a);
@@ -27,9 +30,10 @@ async fn a_vectored_write_takes_any_number_of_buffers() {
     assert_eq!(received, "x".repeat(n));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_to_a_closed_socket_raises_no_signal() {
-    in_child_process(|| {
+    crate::support::alone(|| {
         // SAFETY: the default action is always valid.
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
         gmp::runtime::Runtime::new().unwrap().block_on(async {
@@ -41,6 +45,7 @@ fn a_write_to_a_closed_socket_raises_no_signal() {
     });
 }
 
+#[cfg(unix)]
 #[gmp::test]
 async fn a_unix_datagram_names_every_kind_of_sender() {
     let dir = tempfile::tempdir().unwrap();
@@ -70,4 +75,14 @@ async fn a_bad_address_is_invalid_input() {
     assert_eq!(lookup_host("no port").await.err().unwrap().kind(), ErrorKind::InvalidInput);
     let none: &[std::net::SocketAddr] = &[];
     assert_eq!(TcpListener::bind(none).await.unwrap_err().kind(), ErrorKind::InvalidInput);
+}
+
+/// On Windows, `SO_REUSEADDR` would let the second take the port.
+#[gmp::test]
+async fn a_port_that_has_a_listener_is_refused_to_another() {
+    let first = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    assert_eq!(
+        TcpListener::bind(first.local_addr().unwrap()).await.unwrap_err().kind(),
+        ErrorKind::AddrInUse
+    );
 }

@@ -1,33 +1,13 @@
-use std::process::Command;
+#[path = "../support/mod.rs"]
+mod shared;
+
+use std::net;
 use std::time::Duration;
-use std::{env, net, thread};
 
 use gmp::net::{TcpListener, TcpStream};
+pub use shared::*;
 
-/// Runs `body` in a process of its own, where it may change limits and signal handlers.
-pub fn in_child_process(body: impl FnOnce()) {
-    const MARK: &str = "GMP_TEST_IS_CHILD";
-    const DONE: &str = "the child's body ran to its end";
-    if env::var_os(MARK).is_some() {
-        body();
-        return println!("{DONE}");
-    }
-
-    // Under an emulator, the child needs it too.
-    let prefix = format!("CARGO_TARGET_{}_", env::consts::ARCH.to_uppercase());
-    let runner = env::vars().find(|(name, _)| name.starts_with(&prefix) && name.ends_with("_RUNNER"));
-    let mut words: Vec<_> =
-        runner.iter().flat_map(|(_, line)| line.split_whitespace()).map(Into::into).collect();
-    words.push(env::current_exe().unwrap());
-
-    let test = thread::current().name().expect("libtest names a thread after its test").to_owned();
-    let mut command = Command::new(&words[0]);
-    let output =
-        command.args(&words[1..]).args(["--exact", &test, "--nocapture"]).env(MARK, "1").output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && text.contains(DONE), "{}\n{text}", output.status);
-}
-
+#[cfg(unix)]
 pub fn set_descriptor_limit(soft: libc::rlim_t) {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` outlives the call.
@@ -43,6 +23,7 @@ pub fn set_descriptor_limit(soft: libc::rlim_t) {
 }
 
 /// Lowers the descriptor limit, and holds every descriptor that is left.
+#[cfg(unix)]
 pub fn exhaust_descriptors() -> Vec<std::fs::File> {
     set_descriptor_limit(64);
     std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect()

@@ -1,26 +1,25 @@
 use std::collections::BTreeSet;
-use std::ffi::CString;
 use std::io::{ErrorKind, SeekFrom};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use futures::FutureExt;
+use gmp::Wait;
 use gmp::fs::{self, File};
 use gmp::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
-use gmp::{Wait, time::timeout};
 use tempfile::tempdir;
 
 use crate::{current_thread, one_p};
 
-fn fifo(dir: &Path) -> PathBuf {
+#[cfg(unix)]
+fn fifo(dir: &Path) -> std::path::PathBuf {
     let path = dir.join("fifo");
-    let name = CString::new(path.as_os_str().as_bytes()).unwrap();
+    let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()).unwrap();
     // SAFETY: the name ends in a zero.
     assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
     path
 }
 
+#[cfg(unix)]
 #[test]
 fn a_timeout_fires_around_a_call_that_blocks() {
     for runtime in [current_thread(), one_p()] {
@@ -28,7 +27,7 @@ fn a_timeout_fires_around_a_call_that_blocks() {
         let path = fifo(dir.path());
         let task = runtime.spawn(async move {
             let mut read = Box::pin(fs::read(path.clone()));
-            assert!(timeout(Duration::from_millis(20), &mut read).await.is_err());
+            assert!(gmp::time::timeout(std::time::Duration::from_millis(20), &mut read).await.is_err());
             fs::write(path, "late").await.unwrap();
             read.await.unwrap()
         });
@@ -46,7 +45,10 @@ fn read_gives_the_whole_file_at_any_size() {
         assert!(fs::read(&path).wait().unwrap() == bytes, "{size} bytes");
     }
     assert_eq!(fs::read_to_string(&path).wait().unwrap_err().kind(), ErrorKind::InvalidData);
-    assert_eq!(fs::read(dir.path()).wait().unwrap_err().kind(), ErrorKind::IsADirectory);
+    assert_eq!(
+        fs::read(dir.path()).wait().unwrap_err().kind(),
+        std::fs::read(dir.path()).unwrap_err().kind()
+    );
     assert_eq!(fs::read(dir.path().join("none")).wait().unwrap_err().kind(), ErrorKind::NotFound);
 }
 
@@ -97,12 +99,16 @@ async fn a_cancelled_read_moves_nothing() {
 #[gmp::test]
 async fn a_failed_write_is_reported_with_its_cause() {
     let read_only = tempfile::NamedTempFile::new().unwrap();
+    let cause = std::io::Write::write(&mut std::fs::File::open(&read_only).unwrap(), b"x")
+        .unwrap_err()
+        .raw_os_error();
+    assert!(cause.is_some());
     let mut file = File::open(read_only.path()).await.unwrap();
     file.write_all(b"x").await.unwrap();
     file.metadata().await.unwrap();
-    assert_eq!(file.flush().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
-    assert_eq!(file.write_all(b"x").await.unwrap_err().raw_os_error(), Some(libc::EBADF));
-    assert_eq!(file.sync_all().await.unwrap_err().raw_os_error(), Some(libc::EBADF));
+    assert_eq!(file.flush().await.unwrap_err().raw_os_error(), cause);
+    assert_eq!(file.write_all(b"x").await.unwrap_err().raw_os_error(), cause);
+    assert_eq!(file.sync_all().await.unwrap_err().raw_os_error(), cause);
     assert_eq!(file.read(&mut [0]).await.unwrap(), 0);
 }
 
@@ -121,10 +127,13 @@ fn read_dir_lists_each_entry_once_across_batches() {
     for count in [0, 64, 129] {
         let dir = tempdir().unwrap();
         let made: BTreeSet<_> = (0..count).map(|n| dir.path().join(n.to_string())).collect();
+        #[cfg(unix)]
         made.iter().for_each(|path| fs::symlink("nowhere", path).wait().unwrap());
+        #[cfg(windows)]
+        made.iter().for_each(|path| fs::write(path, "").wait().unwrap());
         let (mut entries, mut seen) = (fs::read_dir(dir.path()).wait().unwrap(), BTreeSet::new());
         while let Some(entry) = entries.next_entry().wait().unwrap() {
-            assert!(entry.file_type().wait().unwrap().is_symlink());
+            assert_eq!(entry.file_type().wait().unwrap().is_symlink(), cfg!(unix));
             assert!(seen.insert(entry.path()));
         }
         assert_eq!(seen, made);
@@ -165,6 +174,7 @@ async fn no_flush_succeeds_while_bytes_are_unwritten() {
     assert!(file.write(b"more").await.is_err() && file.flush().await.is_err());
 }
 
+#[cfg(unix)]
 #[test]
 fn bytes_that_failed_go_where_they_belong_once_there_is_room() {
     fn limit_files_to(rlim_cur: libc::rlim_t) {

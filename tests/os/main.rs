@@ -1,12 +1,14 @@
 //! Files, signals and child processes: what tokio's suite does not cover.
 
 mod fs;
+#[cfg(unix)]
 mod process;
+#[cfg(unix)]
 mod signal;
 #[path = "../support/mod.rs"]
 mod support;
-
-use std::time::{Duration, Instant};
+#[cfg(windows)]
+mod windows;
 
 use gmp::runtime::{Builder, Runtime};
 
@@ -16,13 +18,4 @@ fn current_thread() -> Runtime {
 
 fn one_p() -> Runtime {
     Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
-}
-
-#[track_caller]
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
 }

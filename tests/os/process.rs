@@ -8,7 +8,8 @@ use gmp::io::{AsyncReadExt, AsyncWriteExt};
 use gmp::process::{Child, Command};
 use gmp::{Wait, time::timeout};
 
-use crate::{current_thread, eventually, one_p};
+use crate::support::eventually;
+use crate::{current_thread, one_p};
 
 fn sh(script: &str) -> Command {
     let mut command = Command::new("sh");

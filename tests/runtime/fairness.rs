@@ -13,9 +13,7 @@ fn starves_nobody(hog: fn(Kind, Count)) {
         for kind in KINDS {
             let (runtime, stop) = (runtime(1), Count::default());
             let _entered = runtime.enter();
-            let (mut peer, socket) = std::os::unix::net::UnixStream::pair().unwrap();
-            socket.set_nonblocking(true).unwrap();
-            let mut socket = gmp::net::UnixStream::from_std(socket).unwrap();
+            let (mut peer, mut socket) = crate::rig::half_blocking_pair();
 
             let hogs_stop = stop.clone();
             let from_the_local_queue = runtime.spawn(async move {

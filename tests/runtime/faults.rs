@@ -8,10 +8,9 @@ use gmp::io::{AsyncReadExt, AsyncWriteExt};
 use gmp::runtime::{Builder, Runtime, RuntimeFlavor};
 use gmp::{chan, task, time};
 use std::future::{pending, poll_fn};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::task::{Context, Poll, RawWakerVTable, Wake, Waker};
 use std::thread;
@@ -23,7 +22,7 @@ const ABSURD_STACK: usize = 1 << 60;
 fn assert_healthy(runtime: &Runtime) {
     runtime.block_on(async {
         for kind in KINDS {
-            let (mut near, mut far) = gmp::net::UnixStream::pair().unwrap();
+            let (mut near, mut far) = crate::rig::socket_pair();
             let reader = kind.start(async move { near.read_u8().await.unwrap() });
             kind.start(time::sleep(ms(1))).await.unwrap();
             far.write_u8(task::spawn_blocking(|| 7).await.unwrap()).await.unwrap();
@@ -79,6 +78,7 @@ fn refused_threads_are_asked_for_again() {
     });
 }
 
+#[cfg(unix)]
 #[test]
 fn a_lack_of_descriptors_is_an_error_from_build() {
     alone(|| {
@@ -121,9 +121,7 @@ fn a_panicking_waker_harms_nobody_else() {
         let _entered = handle.enter();
         let waker = Waker::from(Arc::new(Mine(wakes.clone())));
         let cx = &mut Context::from_waker(&waker);
-        let (mut peer, socket) = std::os::unix::net::UnixStream::pair().unwrap();
-        socket.set_nonblocking(true).unwrap();
-        let socket = gmp::net::UnixStream::from_std(socket).unwrap();
+        let (mut peer, socket) = crate::rig::half_blocking_pair();
         let (go, gate) = chan::bounded::<()>(0);
         let mut tasks = KINDS.map(|kind| {
             kind.start({
@@ -210,13 +208,16 @@ fn a_panicking_destructor_harms_nobody_else() {
 }
 
 /// Stopping and continuing interrupts the poller's wait too, and makes every clock jump.
+#[cfg(unix)]
 #[test]
 fn stop_and_continue_under_load() {
+    use std::io::{BufRead, BufReader, Read};
+    use std::process::Stdio;
     let mut command = child(|| {
         let (runtime, stop) = (runtime(3), Count::default());
         let _entered = runtime.enter();
         let loads = Vec::from_iter(KINDS.repeat(3).into_iter().map(|kind| {
-            let ((mut near, mut far), stop) = (gmp::net::UnixStream::pair().unwrap(), stop.clone());
+            let ((mut near, mut far), stop) = (crate::rig::socket_pair(), stop.clone());
             kind.start(async move {
                 while let Ok(number) = far.read_u32().await {
                     if number % 8 == 0 {

@@ -6,7 +6,6 @@ use futures::channel::{mpsc, oneshot};
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncWriteExt, FutureExt, SinkExt, StreamExt, TryStreamExt};
 use gmp::io::FuturesIo;
-use gmp::net::UnixStream;
 use gmp::{Wait, time};
 use std::future::{pending, poll_fn};
 use std::task::{Poll, Waker};
@@ -60,7 +59,7 @@ fn futures_unordered() {
 #[test]
 fn io_helpers() {
     in_both_kinds(|| async {
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, far) = crate::rig::socket_pair();
         let writer = gmp::go(|| {
             let (text, mut far) = ("a line\n".repeat(50_000), FuturesIo::new(far));
             futures::io::copy(text.as_bytes(), &mut far).wait().and_then(|_| far.close().wait())

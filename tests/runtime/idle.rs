@@ -1,19 +1,23 @@
 //! Going to sleep and waking up: no more often than needed, and never too seldom.
 
 use crate::rig::{HOUR, ms, runtime, until_idle};
-use crate::support::{Rng, alone, child, debug_with, eventually, finished, sleeps};
+#[cfg(unix)]
+use crate::support::sleeps;
+use crate::support::{Rng, alone, child, debug_with, eventually, finished};
 use gmp::sync::mpsc;
 use gmp::{Wait, time};
 use std::thread;
 use std::time::{Duration, Instant};
 
 /// A loaded machine adds sleeps to some samples, and takes none away.
+#[cfg(unix)]
 fn lower_quartile(mut samples: Vec<u64>) -> u64 {
     samples.sort_unstable();
     samples[samples.len() / 4]
 }
 
 /// With only a listener, nothing wakes periodically.
+#[cfg(unix)]
 #[test]
 fn an_idle_runtime_is_silent() {
     alone(|| {
@@ -30,6 +34,7 @@ fn an_idle_runtime_is_silent() {
 }
 
 /// A slow ticker costs a few wake-ups for each tick.
+#[cfg(unix)]
 #[test]
 fn sysmon_sleeps_between_ticks() {
     alone(|| {
@@ -49,6 +54,7 @@ fn sysmon_sleeps_between_ticks() {
 }
 
 /// Under a light load, a request that hops from task to task wakes no thread for each hop.
+#[cfg(unix)]
 #[test]
 fn hops_between_tasks_wake_no_threads() {
     alone(|| {

@@ -49,9 +49,7 @@ fn a_short_task_waits_behind_only_a_few_slow_ones() {
 fn a_p_that_keeps_changing_hands_still_serves_timers_and_sockets() {
     let (runtime, freed) = (runtime(1), Count::default());
     let _entered = runtime.enter();
-    let (mut peer, socket) = std::os::unix::net::UnixStream::pair().unwrap();
-    socket.set_nonblocking(true).unwrap();
-    let mut socket = gmp::net::UnixStream::from_std(socket).unwrap();
+    let (mut peer, mut socket) = crate::rig::half_blocking_pair();
     let own_freed = freed.clone();
     let test = runtime.spawn(async move {
         struct Note(Count, Arc<Mutex<Vec<usize>>>);

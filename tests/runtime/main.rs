@@ -2,6 +2,7 @@
 //!
 //! The tests assert order, not speed: a task that is meant to hold up its thread does so until the
 //! others have shown their progress. A stall is therefore a hang, which the watchdog reports.
+#![cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "some serve only Linux's tests"))]
 
 mod blocking;
 mod fairness;

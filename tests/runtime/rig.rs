@@ -8,6 +8,10 @@ use gmp::task::JoinHandle;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
+#[cfg(windows)]
+use {gmp::net::TcpStream as Stream, std::net::TcpStream as StdStream};
+#[cfg(unix)]
+use {gmp::net::UnixStream as Stream, std::os::unix::net::UnixStream as StdStream};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 
@@ -50,9 +54,26 @@ pub fn counted(builder: &mut Builder) -> (Runtime, Arc<Census>) {
 
 /// Uses this much CPU time.
 pub fn compute(time: Duration) {
-    let used = || support::cpu_time(libc::CLOCK_THREAD_CPUTIME_ID);
+    let used = || Duration::from_nanos(gmp_sys::usage::Usage::of_this_thread().cpu);
     let end = used() + time;
     while used() < end {}
+}
+
+/// A blocking socket, and its peer on the current runtime.
+pub fn half_blocking_pair() -> (StdStream, Stream) {
+    #[cfg(unix)]
+    let (near, far) = StdStream::pair().unwrap();
+    #[cfg(windows)]
+    let (near, far) = {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        (StdStream::connect(listener.local_addr().unwrap()).unwrap(), listener.accept().unwrap().0)
+    };
+    (near, Stream::from_std(far).unwrap())
+}
+
+pub fn socket_pair() -> (Stream, Stream) {
+    let (near, far) = half_blocking_pair();
+    (Stream::from_std(near).unwrap(), far)
 }
 
 pub fn stats(runtime: &Runtime) -> Stats {

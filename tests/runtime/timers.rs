@@ -21,7 +21,7 @@ fn sleeps_are_never_early_and_do_not_spin() {
         };
         let runtime = runtime(2);
         join([Duration::from_micros(100), ms(1)].map(|nap| runtime.spawn(sleep_often(nap, 200))));
-        let cpu = || support::cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID);
+        let cpu = || Duration::from_nanos(gmp_sys::usage::process_cpu_time());
         let before = cpu();
         runtime.spawn(sleep_often(ms(20), 10)).wait().unwrap();
         assert!(cpu() - before < ms(100), "{:?} of CPU time in 200 ms of sleep", cpu() - before);

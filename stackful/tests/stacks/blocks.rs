@@ -9,7 +9,7 @@ use std::{mem, ptr, thread};
 use gmp_stackful::{Stack, retire_idle, thread_local_blocks};
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, child};
+use crate::support::{alone, outcome};
 
 thread_local!(static NUMBER: Cell<u32> = const { Cell::new(5) });
 
@@ -124,7 +124,7 @@ fn a_panicking_destructor_aborts_as_on_a_thread() {
         }
     }
     thread_local!(static BOMB: RefCell<Option<Bomb>> = const { RefCell::new(None) });
-    let output = child(|| {
+    let output = outcome(|| {
         Coroutine::new(|_| BOMB.set(Some(Bomb))).finish();
         retire_idle(Duration::ZERO);
     });
@@ -200,13 +200,13 @@ fn new_credentials_reach_a_thread_on_a_block_and_one_that_a_block_started() {
 #[test]
 fn a_block_raises_signals() {
     // SAFETY: it ends only the child.
-    let output = child(|| Coroutine::new(|_| _ = unsafe { libc::raise(libc::SIGUSR1) }).finish());
+    let output = outcome(|| Coroutine::new(|_| _ = unsafe { libc::raise(libc::SIGUSR1) }).finish());
     assert_eq!(output.status.signal(), Some(libc::SIGUSR1));
 }
 
 #[test]
 fn a_block_aborts() {
-    let output = child(|| Coroutine::new(|_| std::process::abort()).finish());
+    let output = outcome(|| Coroutine::new(|_| std::process::abort()).finish());
     assert_eq!(output.status.signal(), Some(libc::SIGABRT));
 }
 

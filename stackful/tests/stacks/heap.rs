@@ -8,7 +8,11 @@ use gmp_stackful::{Stack, retire_idle};
 
 use crate::blocks::in_fork;
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, alone_with};
+use crate::support::{alone, child, finished};
+
+fn alone_with(environment: &[(&str, &str)], body: impl FnOnce()) {
+    finished(child(body).envs(environment.iter().copied()).output());
+}
 
 #[test]
 fn retirement_leaks_no_heap() {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::blocks::in_fork;
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::{alone, cargo_target_setting};
+use crate::support::{alone, cargo_target_setting};
 
 /// Loads a library from `build_library`. Its function counts up from 1234 in a thread-local.
 fn load_library(dir: &TempDir) -> extern "C" fn() -> i32 {

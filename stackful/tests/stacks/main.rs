@@ -6,11 +6,12 @@ mod blocks;
 mod coroutine;
 #[cfg(all(blocks, target_env = "gnu"))]
 mod heap;
-mod isolate;
 #[cfg(all(blocks, target_env = "gnu", not(target_feature = "crt-static")))]
 mod libraries;
 #[cfg(target_os = "linux")]
 mod limits;
 mod overflow;
 mod pool;
+#[path = "../../../tests/support/mod.rs"]
+mod support;
 mod switch;

@@ -8,7 +8,7 @@ use std::thread;
 use gmp_stackful::{Label, Stack};
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::child;
+use crate::support::outcome;
 
 fn recurse(depth: usize) -> usize {
     if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
@@ -42,12 +42,12 @@ fn fault() {
 
 #[test]
 fn is_reported() {
-    assert_reported(child(overflow));
+    assert_reported(outcome(overflow));
 }
 
 #[test]
 fn is_reported_with_portable_guards() {
-    assert_reported(child(|| {
+    assert_reported(outcome(|| {
         gmp_stackful::force_portable();
         overflow();
     }));
@@ -55,7 +55,7 @@ fn is_reported_with_portable_guards() {
 
 #[test]
 fn is_reported_on_a_retired_stack_from_a_batch() {
-    assert_reported(child(|| {
+    assert_reported(outcome(|| {
         drop((0..1000).map(|_| Stack::new(best(64 << 10)).unwrap()).collect::<Vec<_>>());
         gmp_stackful::retire_idle(std::time::Duration::ZERO);
         overflow();
@@ -64,7 +64,7 @@ fn is_reported_on_a_retired_stack_from_a_batch() {
 
 #[test]
 fn is_reported_on_a_thread_without_a_signal_stack() {
-    assert_reported(child(|| {
+    assert_reported(outcome(|| {
         let none =
             libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: libc::SIGSTKSZ };
         // SAFETY: takes away this thread's signal stack.
@@ -75,7 +75,7 @@ fn is_reported_on_a_thread_without_a_signal_stack() {
 
 #[test]
 fn of_a_thread_is_still_reported_by_rust() {
-    let output = child(|| {
+    let output = outcome(|| {
         Coroutine::new(|_| ()).finish();
         thread::Builder::new().name("plain".into()).spawn(|| recurse(0)).unwrap().join().unwrap();
     });
@@ -89,7 +89,7 @@ fn another_fault_reaches_the_earlier_handler() {
         // SAFETY: async-signal-safe.
         unsafe { libc::_exit(42) }
     }
-    let output = child(|| {
+    let output = outcome(|| {
         for signal in [libc::SIGSEGV, libc::SIGBUS] {
             // SAFETY: the handler has the right signature.
             unsafe { libc::signal(signal, earlier as *const () as usize) };
@@ -101,7 +101,7 @@ fn another_fault_reaches_the_earlier_handler() {
 
 #[test]
 fn another_fault_kills_when_there_was_no_handler() {
-    let output = child(|| {
+    let output = outcome(|| {
         // SAFETY: restores the default.
         unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
         Coroutine::new(|_| fault()).finish();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use gmp_stackful::{Stack, StackSpec, Stats, next_retirement, retire_idle, stats};
 
 use crate::coroutine::{Coroutine, best};
-use crate::isolate::alone;
+use crate::support::alone;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
