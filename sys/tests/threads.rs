@@ -47,14 +47,17 @@ fn a_probe_tells_a_thread_that_waits_from_one_that_computes() {
 fn cpu_time_grows_with_work_and_not_with_sleep() {
     const WORK: u64 = 100_000_000;
     let (start, before, process_before) = (Instant::now(), Usage::of_this_thread().cpu, process_cpu_time());
-    while Usage::of_this_thread().cpu < before + WORK {
-        assert!(start.elapsed() < Duration::from_secs(60), "the thread's clock stands still");
+    let is_counted = before > 0;
+    assert!(is_counted || cfg!(windows), "only Wine has no clock for a thread");
+    while process_cpu_time() < process_before + WORK
+        || is_counted && Usage::of_this_thread().cpu < before + WORK
+    {
+        assert!(start.elapsed() < Duration::from_secs(60), "a clock stands still");
     }
-    // Half, for a clock that moves in ticks.
-    assert!(start.elapsed().as_nanos() as u64 > WORK / 2 && process_cpu_time() - process_before > WORK / 2);
-    let before = Usage::of_this_thread().cpu;
+    let worked = Usage::of_this_thread().cpu;
+    assert!(worked - before < 2 * start.elapsed().as_nanos() as u64, "the thread's clock runs fast");
     thread::sleep(Duration::from_nanos(WORK));
-    assert!(Usage::of_this_thread().cpu - before < WORK / 2);
+    assert!(Usage::of_this_thread().cpu - worked < WORK / 2);
 }
 
 #[cfg(not(target_vendor = "apple"))]

@@ -86,6 +86,10 @@ fn a_backtrace_follows_the_goroutine() {
     }
     crowd(1, |_| {
         let text = trace_after_moving();
-        assert!(text.contains("trace_after_moving") && text.contains("stack_base"), "{text}");
+        assert!(
+            text.contains("trace_after_moving")
+                && ["stack_base", "run_in_place"].iter().any(|base| text.contains(base)),
+            "{text}"
+        );
     });
 }

@@ -7,6 +7,11 @@ mod libc_calls;
 mod limits;
 mod locked;
 mod moving;
+// Elsewhere a goroutine runs on its thread's own stack, whose overflow std reports.
+#[cfg(all(
+    any(target_os = "linux", target_os = "macos"),
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod overflow;
 mod retirement;
 #[cfg(target_os = "linux")]

@@ -4,7 +4,9 @@ use crate::moving::{change_thread, runtime};
 use crate::support::outcome;
 use gmp::{GoBuilder, Wait};
 use std::hint::black_box;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Output;
+use std::ptr;
 
 fn recurse(depth: usize) -> usize {
     if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
@@ -16,9 +18,7 @@ fn parser() -> GoBuilder {
 
 fn assert_reported(output: Output, parts: &[&str]) {
     let text = String::from_utf8_lossy(&output.stderr);
-    #[cfg(unix)]
-    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&output.status), Some(libc::SIGABRT), "{text}");
-    assert!(!output.status.success(), "{text}");
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT), "{text}");
     for part in [concat!("spawned at ", file!()), "stack_size"].iter().chain(parts) {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
@@ -75,7 +75,6 @@ fn one_huge_frame_cannot_jump_the_guard() {
     assert_reported(outcome(|| _ = parser().go_on(huge, runtime(1).handle()).unwrap().wait()), &["'parser'"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn another_fault_reaches_the_earlier_handler() {
     extern "C" fn earlier(_: libc::c_int) {
@@ -89,7 +88,7 @@ fn another_fault_reaches_the_earlier_handler() {
             libc::signal(signal, earlier as *const () as usize);
         }
         let fault = || {
-            let page = libc::mmap(std::ptr::null_mut(), 4096, 0, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+            let page = libc::mmap(ptr::null_mut(), 4096, 0, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
             page.cast::<u8>().write_volatile(1);
         };
         _ = runtime(1).go(fault).wait();

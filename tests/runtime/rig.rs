@@ -52,9 +52,13 @@ pub fn counted(builder: &mut Builder) -> (Runtime, Arc<Census>) {
     (builder.build().unwrap(), census)
 }
 
-/// Uses this much CPU time.
+/// Uses this much CPU time, or under Wine, which does not count that, computes for so long.
 pub fn compute(time: Duration) {
-    let used = || Duration::from_nanos(gmp_sys::usage::Usage::of_this_thread().cpu);
+    let start = std::time::Instant::now();
+    let used = || match gmp_sys::usage::Usage::of_this_thread().cpu {
+        0 => start.elapsed(),
+        nanos => Duration::from_nanos(nanos),
+    };
     let end = used() + time;
     while used() < end {}
 }

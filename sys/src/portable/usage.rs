@@ -13,7 +13,7 @@ pub fn process_switches() -> u64 {
 /// The calling thread's totals.
 #[derive(Clone, Copy)]
 pub struct Usage {
-    /// In nanoseconds.
+    /// In nanoseconds. Zero where the system does not count it finely.
     pub cpu: u64,
     /// How often it has slept in the kernel, where the system counts that.
     pub sleeps: Option<u64>,

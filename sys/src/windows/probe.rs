@@ -29,10 +29,8 @@ impl Probe {
 
     pub fn activity_and_paging(&self) -> Option<(Activity, bool)> {
         let thread = self.open()?;
-        let (need, cpu) = match told_need(&thread) {
-            Some(need) => (need, thread_cpu_time(thread.as_raw_handle())?),
-            None => (registers::need(&thread)?, registers::cpu_time()),
-        };
+        let told = told_need(&thread).and_then(|need| Some((need, thread_cpu_time(thread.as_raw_handle())?)));
+        let (need, cpu) = told.or_else(|| Some((registers::need(&thread)?, registers::cpu_time())))?;
         Some((
             if need == Need::Cpu { Activity::Runnable { cpu } } else { Activity::Blocked },
             need == Need::Memory,

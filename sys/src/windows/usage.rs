@@ -1,20 +1,16 @@
-//! CPU time is counted in cycles, since the times that Windows keeps move only on its tick of 15.6 ms. Those
-//! serve where cycles are not counted, as under Wine.
+//! CPU time is counted in cycles, since the times that Windows keeps move only on its tick of 15.6 ms. Where
+//! cycles are not counted, as under Wine, those serve for the process, and nothing is known of a thread.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::{FILETIME, HANDLE};
-use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetCurrentThread, GetProcessTimes, GetThreadTimes,
-};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThread, GetProcessTimes};
 use windows_sys::Win32::System::WindowsProgramming::{QueryProcessCycleTime, QueryThreadCycleTime};
 
 pub use crate::portable::usage::process_switches;
 
 type Cycles = unsafe extern "system" fn(HANDLE, *mut u64) -> i32;
-type Times =
-    unsafe extern "system" fn(HANDLE, *mut FILETIME, *mut FILETIME, *mut FILETIME, *mut FILETIME) -> i32;
 
 /// Windows does not publish the rate. Being descheduled only lowers a trial's, so the best of a few is taken.
 static CYCLES_PER_NANO: LazyLock<Option<f64>> = LazyLock::new(|| {
@@ -34,24 +30,24 @@ fn cycles(query: Cycles, handle: HANDLE) -> Option<u64> {
     (unsafe { query(handle, &mut cycles) } != 0).then_some(cycles)
 }
 
-fn cpu_time(query: Cycles, get_times: Times, handle: HANDLE) -> Option<u64> {
-    if let Some(rate) = *CYCLES_PER_NANO {
-        return Some((cycles(query, handle)? as f64 / rate) as u64);
-    }
-    let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
-    // SAFETY: the kernel checks the handle, and writes only those four.
-    super::check(unsafe { get_times(handle, &mut created, &mut ended, &mut kernel, &mut user) }).ok()?;
-    let nanos = |time: FILETIME| (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)) * 100;
-    Some(nanos(kernel) + nanos(user))
+fn cpu_time(query: Cycles, handle: HANDLE) -> Option<u64> {
+    CYCLES_PER_NANO.and_then(|rate| Some((cycles(query, handle)? as f64 / rate) as u64))
 }
 
 pub(super) fn thread_cpu_time(thread: HANDLE) -> Option<u64> {
-    cpu_time(QueryThreadCycleTime, GetThreadTimes, thread)
+    cpu_time(QueryThreadCycleTime, thread)
 }
 
 pub fn process_cpu_time() -> u64 {
     // SAFETY: no preconditions.
-    cpu_time(QueryProcessCycleTime, GetProcessTimes, unsafe { GetCurrentProcess() }).unwrap_or(0)
+    let process = unsafe { GetCurrentProcess() };
+    cpu_time(QueryProcessCycleTime, process).unwrap_or_else(|| {
+        let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+        // SAFETY: the call writes only those four.
+        unsafe { GetProcessTimes(process, &mut created, &mut ended, &mut kernel, &mut user) };
+        let units = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+        (units(kernel) + units(user)) * 100
+    })
 }
 
 #[derive(Clone, Copy)]
