@@ -69,18 +69,20 @@ def main():
     parser.add_argument("version", help="a version of tokio, such as 1.55.1, or `newest`")
     parser.add_argument("--quick", action="store_true", help="do not compare each feature alone")
     parser.add_argument("--unstable", action="store_true", help="compare under --cfg tokio_unstable; implies --quick")
+    parser.add_argument("--windows", action="store_true", help="compare for Windows, with Wine; implies --quick")
     parser.add_argument("--all", action="store_true", help="print the known differences too")
     arguments = parser.parse_args()
     if not re.fullmatch(r"newest|\d+\.\d+\.\d+", arguments.version):
         parser.error("the version is three numbers, or `newest`")
-    quick, flags = arguments.quick or arguments.unstable, "--cfg tokio_unstable" * arguments.unstable
+    quick = arguments.quick or arguments.unstable or arguments.windows
+    flags = "--cfg tokio_unstable" * arguments.unstable
     requirement = "1" if arguments.version == "newest" else f"={arguments.version}"
     scratch = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent.parent / "target")).resolve() / "api"
-    scratch /= "unstable" if arguments.unstable else "stable"
+    scratch /= ("unstable" if arguments.unstable else "stable") + "-windows" * arguments.windows
 
     def builds(features):
-        tokio = Build(scratch / "tokio", f'version = "{requirement}"', features, flags)
-        return tokio, Build(scratch / "dropin", f"path = '{HERE.parent}'", features, flags)
+        tokio = Build(scratch / "tokio", f'version = "{requirement}"', features, flags, arguments.windows)
+        return tokio, Build(scratch / "dropin", f"path = '{HERE.parent}'", features, flags, arguments.windows)
 
     tokio, dropin = builds(EVERYTHING + UNSTABLE_FEATURES * arguments.unstable)
     package, declared = tokio.package(), dropin.package()["features"]

@@ -72,7 +72,9 @@ def facts(build, calls):
         message = event.get("message", {})
         if (message.get("code") or {}).get("code") == "unused_must_use" and event["target"]["name"] == "scratch":
             found[f"{path_at[message['spans'][0]['line_start']]}() #must_use"] = {Fact()}
-    for line in subprocess.check_output(build.scratch / "target/debug/scratch", text=True).splitlines():
+    # The warnings have been read.
+    source.write_text("#![allow(warnings)] " + source.read_text())
+    for line in build.cargo("run").decode().splitlines():
         key, _, output = line.partition(" = ")
         found[key] = {Fact(re.sub(r"\w+::", "", output))}
     return found

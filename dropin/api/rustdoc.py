@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 
 OLDEST_FORMAT = 57
+CROSS = Path(__file__).resolve().parents[2] / ".ci/cross"
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class Crate:
 class Build:
     """A scratch package that depends on `tokio = { <source>, features = <features> }`, and is built with `flags`."""
 
-    def __init__(self, scratch, source, features, flags):
-        self.scratch, self.flags, self.crates = scratch, flags, {}
+    def __init__(self, scratch, source, features, flags, for_windows):
+        self.scratch, self.flags, self.for_windows, self.crates = scratch, flags, for_windows, {}
         (scratch / "src").mkdir(parents=True, exist_ok=True)
         (scratch / "src/lib.rs").touch()
         (scratch / "Cargo.lock").unlink(missing_ok=True)
@@ -76,7 +78,9 @@ class Build:
         # JSON output is unstable, and RUSTC_BOOTSTRAP lets a stable toolchain give it.
         env = {**os.environ, "RUSTC_BOOTSTRAP": "1", "CARGO_TARGET_DIR": str(self.scratch / "target")}
         env["RUSTFLAGS"] = env["RUSTDOCFLAGS"] = self.flags
-        command = ["cargo", "--quiet", *arguments]
+        verb, *rest = arguments
+        cargo = [CROSS, "windows"] if self.for_windows and verb != "metadata" else ["cargo"]
+        command = [*cargo, verb, "--quiet", *rest]
         return subprocess.run(command, cwd=self.scratch, env=env, check=True, stdout=subprocess.PIPE).stdout
 
     def package(self):
@@ -87,7 +91,8 @@ class Build:
     def crate(self, name):
         if name not in self.crates:
             # Every set of features writes to the one file, so cargo must not take it for fresh.
-            output = self.scratch / "target/doc" / f"{name.replace('-', '_')}.json"
+            output = self.scratch / "target" / ("x86_64-pc-windows-gnu" * self.for_windows) / "doc"
+            output /= f"{name.replace('-', '_')}.json"
             output.unlink(missing_ok=True)
             as_json = ["-Zunstable-options", "--output-format=json"]
             self.cargo("rustdoc", "--lib", "-p", name, *as_json, "--", "--document-hidden-items", "--cap-lints=allow")
