@@ -33,13 +33,13 @@ struct Frame<'a> {
     outer: Option<&'a Frame<'a>>,
     /// Whether it reaches futures. If so, the outer frames do.
     is_armed: AtomicBool,
-    /// The addresses in the waker that `alarm` has.
+    /// The addresses in the waker that `subscription` has.
     waker: [AtomicUsize; 2],
-    alarm: Mutex<Option<Alarm<'a>>>,
+    subscription: Mutex<Option<Subscription<'a>>>,
 }
 
 /// Wakes a waker when the context ends.
-struct Alarm<'a> {
+struct Subscription<'a> {
     cancelled: Pin<Box<Notified<'a>>>,
     expired: Option<Timer>,
 }
@@ -49,10 +49,10 @@ impl Frame<'_> {
     fn watch(&self, cx: &mut task::Context<'_>) -> Option<Error> {
         let waker = [cx.waker().data().addr(), ptr::from_ref(cx.waker().vtable()).addr()];
         if self.waker.each_ref().map(|half| half.load(Relaxed)) != waker {
-            let (node, mut alarm) =
-                (&self.context.0, self.alarm.lock().unwrap_or_else(PoisonError::into_inner));
+            let (node, mut subscription) =
+                (&self.context.0, self.subscription.lock().unwrap_or_else(PoisonError::into_inner));
             let timer = |deadline| Some(Timer::new(current_timer_heap().ok()?, to_nanos(deadline)));
-            let Alarm { cancelled, expired } = alarm.get_or_insert_with(|| Alarm {
+            let Subscription { cancelled, expired } = subscription.get_or_insert_with(|| Subscription {
                 cancelled: Box::pin(node.ended.notified()),
                 expired: node.deadline.map(crate::time::Instant::into_std).and_then(timer),
             });
@@ -125,8 +125,8 @@ pub(crate) fn under<R>(context: &Context, reach: Reach, f: impl FnOnce() -> R) -
     Ambient::with(|outer| {
         // SAFETY: this shortens the outer frame's lifetime, which lets nothing in, as in `Ambient::with`.
         let outer = outer.0.map(|outer| unsafe { &*ptr::from_ref(outer).cast::<Frame<'_>>() });
-        let (is_armed, waker, alarm) = Default::default();
-        let frame = Frame { context, reach, owner: current_id(), outer, is_armed, waker, alarm };
+        let (is_armed, waker, subscription) = Default::default();
+        let frame = Frame { context, reach, owner: current_id(), outer, is_armed, waker, subscription };
         let _restore = Restore(interrupt::interrupter());
         // SAFETY: the guard takes it out before the frame goes.
         unsafe { interrupt::set_interrupter(ptr::from_ref(&frame).cast()) };

@@ -17,9 +17,13 @@ fn call(name: &str) -> Option<&str> {
     cfg!(target_os = "linux").then_some(name)
 }
 
+const SLEEP: &str = if cfg!(target_env = "musl") { "nanosleep" } else { "clock_nanosleep" };
+
 #[track_caller]
 fn assert_passes_through(stall: &Stall, function: &str) {
-    let expected = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+    // musl's functions have no unwind tables.
+    let is_in_musl = cfg!(target_env = "musl") && stall.kind() == StallKind::Blocked;
+    let expected = cfg!(all(target_os = "linux", target_arch = "x86_64")) && !is_in_musl;
     assert_eq!(stall.backtrace().is_some_and(|text| text.contains(function)), expected, "{stall}");
 }
 
@@ -140,7 +144,7 @@ fn what_a_stall_did_last_does_not_outweigh_the_rest() {
             .block_on(runtime.spawn(async move { (std::thread::sleep(750 * MS), ending(200 * MS)) }))
             .unwrap();
         let stall = stalls.recv().unwrap();
-        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, call("clock_nanosleep")), "{stall}");
+        assert_eq!((stall.kind(), stall.syscall()), (StallKind::Blocked, call(SLEEP)), "{stall}");
     }
 }
 
@@ -171,7 +175,7 @@ fn the_setting_prints_the_first_stall_of_a_site_and_then_sums() {
     let lines: Vec<_> = stderr.lines().collect();
     assert!(
         lines[0].starts_with("gmp: stall #1: future G")
-            && lines[0].contains(call("blocked in clock_nanosleep for ").unwrap_or("blocked for ")),
+            && lines[0].contains(call(&format!("blocked in {SLEEP} for ")).unwrap_or("blocked for ")),
         "{stderr}"
     );
     assert!(

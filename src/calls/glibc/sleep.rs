@@ -2,7 +2,7 @@
 
 use super::{Outcome, Stop, caller, next, park_or};
 use gmp_executor::WaitReason;
-use gmp_executor::call::{Alarm, Caller};
+use gmp_executor::call::{Caller, Deadline};
 use gmp_reactor::nanotime;
 use libc::{c_int, c_uint, clockid_t, timespec};
 use std::future::poll_fn;
@@ -46,8 +46,8 @@ fn sleep_until(caller: &Caller, deadline: u64) -> Outcome<c_int> {
         return Ok(0);
     }
     caller.wait(WaitReason::Sleep, async {
-        let mut alarm = Alarm::new(deadline);
-        poll_fn(|cx| alarm.poll(cx.waker())).await;
+        let mut timeout = Deadline::new(deadline);
+        poll_fn(|cx| timeout.poll(cx.waker())).await;
     });
     Ok(0)
 }

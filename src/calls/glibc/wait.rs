@@ -5,7 +5,7 @@ use super::watch::{self, Direction, Watch};
 use super::{Outcome, Stop, WOULD_BLOCK, check, next};
 use crate::context::Error;
 use crate::context::ambient::Ambient;
-use gmp_executor::call::{Alarm, Caller};
+use gmp_executor::call::{Caller, Deadline};
 use gmp_executor::{WaitReason, interrupt};
 use gmp_reactor::{Snapshot, Waiter, flag, nanotime};
 use libc::{c_int, c_short};
@@ -53,7 +53,7 @@ pub(super) fn park<'a, W: AsMut<[(Waiter<'a>, u8)]> + Send>(
         return Err(interrupted(Error::Cancelled));
     }
     caller.wait(WaitReason::IoWait, async move {
-        let (mut waiters, mut alarm, mut has_parked) = (waiters(), until.map(Alarm::new), false);
+        let (mut waiters, mut timeout, mut has_parked) = (waiters(), until.map(Deadline::new), false);
         poll_fn(move |cx| {
             if std::mem::replace(&mut has_parked, true) {
                 return Poll::Ready(Ok(None));
@@ -65,9 +65,10 @@ pub(super) fn park<'a, W: AsMut<[(Waiter<'a>, u8)]> + Send>(
             }
             match ambient.watch(cx) {
                 Some(why) => Poll::Ready(Ok(Some(why))),
-                None => {
-                    alarm.as_mut().map_or(Poll::Pending, |alarm| alarm.poll(cx.waker())).map(|()| Ok(None))
-                }
+                None => timeout
+                    .as_mut()
+                    .map_or(Poll::Pending, |timeout| timeout.poll(cx.waker()))
+                    .map(|()| Ok(None)),
             }
         })
         .await

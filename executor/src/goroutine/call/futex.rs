@@ -1,7 +1,7 @@
 //! Private futexes that goroutines park on. Threads wait for the same ones in the kernel.
 
-use super::alarm::Alarm;
 use super::caller::Caller;
+use super::deadline::Deadline;
 use crate::context::WaitReason;
 use crate::goroutine::sleepers::Waiter;
 use crate::goroutine::sleepers::relay::{self, TABLE, in_table};
@@ -45,8 +45,8 @@ pub fn wait(caller: &Caller, word: &AtomicU32, expected: u32, bitset: u32, deadl
     }
     if let Some(deadline) = deadline {
         caller.wait(WaitReason::TimedFutex, async {
-            let mut alarm = Alarm::new(deadline);
-            poll_fn(|cx| if waiter.is_woken() { Poll::Ready(()) } else { alarm.poll(cx.waker()) }).await;
+            let mut timeout = Deadline::new(deadline);
+            poll_fn(|cx| if waiter.is_woken() { Poll::Ready(()) } else { timeout.poll(cx.waker()) }).await;
         });
         if !waiter.is_woken() && in_table(|| TABLE.withdraw(waiter)) {
             return Outcome::TimedOut;

@@ -7,11 +7,11 @@
 //!    the middle of a call, that is the work of another thread.
 //! 3. Any other code that wakes a futex only unlinks the waiters, and leaves goready to the [relay](super::sleepers::relay).
 
-mod alarm;
 mod caller;
+mod deadline;
 pub mod futex;
 
 pub(crate) use super::sleepers::relay::flush;
 pub use super::sleepers::relay::has_started;
-pub use alarm::Alarm;
 pub use caller::Caller;
+pub use deadline::Deadline;

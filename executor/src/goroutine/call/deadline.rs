@@ -6,8 +6,8 @@ use gmp_reactor::{Clock, Timer, nanotime};
 use std::task::{Poll, Waker};
 
 /// Make, poll and drop it in a future that a [`Caller`](super::Caller) waits for.
-pub struct Alarm {
-    deadline: u64,
+pub struct Deadline {
+    at: u64,
     keeper: Keeper,
 }
 
@@ -17,16 +17,16 @@ enum Keeper {
     Relay(Option<relay::Key>),
 }
 
-impl Alarm {
-    /// For `deadline` on [`nanotime`].
-    pub fn new(deadline: u64) -> Alarm {
+impl Deadline {
+    /// `at` is on [`nanotime`].
+    pub fn new(at: u64) -> Deadline {
         let timer = Locals::get().base().and_then(|base| {
             let core = base.core();
             let is_real = !(Clock::any_was_paused() && core.clock().is_pausable());
             let p = core.ps().get(base.p().unwrap_or(0)).filter(|_| is_real)?;
-            Some(Timer::new(p.timers().clone(), deadline))
+            Some(Timer::new(p.timers().clone(), at))
         });
-        Alarm { deadline, keeper: timer.map_or(Keeper::Relay(None), Keeper::Runtime) }
+        Deadline { at, keeper: timer.map_or(Keeper::Relay(None), Keeper::Runtime) }
     }
 
     /// Ready once the deadline has passed. The waker must be the same each time.
@@ -36,17 +36,17 @@ impl Alarm {
             // Should this be early, the clock has been paused since, or the runtime has shut down.
             self.keeper = Keeper::Relay(None);
         }
-        if self.deadline <= nanotime() {
+        if self.at <= nanotime() {
             return Poll::Ready(());
         }
         if let Keeper::Relay(key @ None) = &mut self.keeper {
-            *key = Some(relay::wake_at(self.deadline, waker.clone()));
+            *key = Some(relay::wake_at(self.at, waker.clone()));
         }
         Poll::Pending
     }
 }
 
-impl Drop for Alarm {
+impl Drop for Deadline {
     fn drop(&mut self) {
         if let Keeper::Relay(Some(key)) = self.keeper {
             relay::cancel(key);
