@@ -1,6 +1,6 @@
 //! Functions with the names of glibc's. A definition in the executable comes first for every library in the process.
 //!
-//! Each asks for a [`Caller`], and without one goes on to the [`next`] definition. With one it makes the call in a form
+//! Each asks for a [`Caller`], and without one goes on to the `next` definition. With one it makes the call in a form
 //! that cannot block, and parks where the kernel would have slept. `docs/safety.md` says why that is sound.
 //!
 //! # Safety
