@@ -1,4 +1,4 @@
-use crate::support::alone;
+use crate::support::{self, alone};
 use crate::{OwnStderr, runtime, stderr_with, until};
 use gmp::debug::{TaskKind, TaskState, dump};
 use gmp::{GoBuilder, Wait, chan};
@@ -31,8 +31,9 @@ fn parked_goroutines_show_where_they_stand_and_a_running_one_unwinds_to_its_base
         });
         until(|| waiting() == 3);
         let text = dump().to_string();
-        for part in ["parked_in_alpha", "parked_in_beta", "parked_in_gamma", "[chan receive, ", file!()] {
-            assert!(text.contains(part), "{part} is not in {text}");
+        assert!(text.contains("[chan receive, ") && text.contains(file!()), "{text}");
+        for function in ["parked_in_alpha", "parked_in_beta", "parked_in_gamma"] {
+            assert_eq!(text.contains(function), support::SWITCHES_STACKS, "{function} in {text}");
         }
 
         #[inline(never)]
@@ -40,7 +41,8 @@ fn parked_goroutines_show_where_they_stand_and_a_running_one_unwinds_to_its_base
             black_box(std::backtrace::Backtrace::force_capture().to_string())
         }
         let own = runtime.go(running_in_delta).wait().unwrap();
-        assert!(own.contains("running_in_delta") && !own.contains("start_thread"), "{own}");
+        assert!(own.contains("running_in_delta"), "{own}");
+        assert!(!(support::SWITCHES_STACKS && own.contains("start_thread")), "{own}");
         drop(open);
         parked.into_iter().for_each(|g| g.wait().unwrap());
     });

@@ -1,4 +1,4 @@
-use crate::{MS, runtime, set_debug, stderr_with, support, until};
+use crate::{runtime, set_debug, stderr_with, support, until};
 use gmp::{GoBuilder, Wait};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -19,11 +19,11 @@ fn a_trace_is_whole_json_after_an_abort_with_runs_steals_and_hand_offs() {
         let _entered = runtime.enter();
         GoBuilder::new().name(HOSTILE).go(|| ()).unwrap().wait().unwrap();
         until(|| {
-            let batch = async { (0..50).for_each(|_| drop(gmp::spawn(async { std::thread::sleep(MS) }))) };
-            gmp::spawn(batch).wait().unwrap();
+            gmp::spawn(async { (0..1000).for_each(|_| drop(gmp::spawn(async {}))) }).wait().unwrap();
             until(|| gmp::debug::stats().tasks == 0);
-            gmp::debug::stats().steals > 0 && gmp::debug::stats().handoffs > 0
+            gmp::debug::stats().steals > 0
         });
+        gmp::spawn(async { until(|| gmp::debug::stats().handoffs > 0) }).wait().unwrap();
         GoBuilder::new().name("last").go(|| ()).unwrap().wait().unwrap();
         until(|| gmp::debug::stats().idle_procs == 2);
         until(|| events(&path).is_some_and(|events| events.iter().any(|event| event["name"] == "last")));

@@ -19,6 +19,24 @@ fn the_mode_follows_the_system_and_the_setting() {
 }
 
 #[test]
+fn a_wake_that_comes_before_its_park_costs_one_poll() {
+    let (runtime, (polled, polls)) = (runtime(1), mpsc::channel());
+    let mut is_first = true;
+    let woken_early = std::future::poll_fn(move |cx| {
+        if std::mem::take(&mut is_first) {
+            let waker = cx.waker().clone();
+            std::thread::spawn(|| waker.wake()).join().unwrap();
+        }
+        polled.send(()).unwrap();
+        std::task::Poll::<()>::Pending
+    });
+    let id = locked().go_on(|| woken_early.wait(), runtime.handle()).unwrap().id();
+    let is_parked = |task: &gmp::debug::Task| task.id() == id && task.wait_reason().is_some();
+    crate::support::eventually("it has parked", || gmp::debug::dump().tasks().iter().any(is_parked));
+    assert_eq!(polls.try_iter().count(), 2);
+}
+
+#[test]
 fn it_has_one_thread_to_itself() {
     let runtime = runtime(2);
     let body = || {

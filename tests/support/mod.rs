@@ -15,6 +15,12 @@ use std::{env, io, process, thread};
 /// Anything that takes this long has hung, even on a loaded machine under an emulator.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// Elsewhere a goroutine runs on its thread's own stack.
+pub const SWITCHES_STACKS: bool = cfg!(all(
+    any(target_os = "linux", target_os = "macos"),
+    any(target_arch = "x86_64", target_arch = "aarch64")
+));
+
 const IS_CHILD: &str = "GMP_TEST_CHILD";
 const FINISHED: &str = "the child finished its test";
 

@@ -30,6 +30,8 @@ pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(sleep: fn(&C, Left) -> 
         let _mode = locals.set_mode(Mode::Thread, false);
         sleep(m, left)
     };
+    // This uses up the wake. A goroutine that has started is not cancelled.
+    let (Begin::Run | Begin::Cancel) = g.begin();
     m.start_run((), &g);
     locals.renew_budget();
 }
