@@ -68,9 +68,9 @@ impl Workload {
 }
 
 pub const FAMILIES: [Family; 3] = [
+    Family { name: "mixed", entrants: &[Futures, Tokio, Goroutines], workloads: MIXED },
     Family { name: "futures", entrants: &[Futures, Tokio, Smol, Go], workloads: FUTURES },
     Family { name: "goroutines", entrants: &[Goroutines, Go, May, Shared], workloads: GOROUTINES },
-    Family { name: "mixed", entrants: &[Futures, Tokio, Goroutines], workloads: MIXED },
 ];
 
 const FUTURES: &[Workload] = &[

@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn losses_and_failures_are_shown() {
-        let (family, workload) = (&FAMILIES[0], &FAMILIES[0].workloads[0]);
+        let (family, workload) = (&FAMILIES[1], &FAMILIES[1].workloads[0]);
         let figures =
             vec![Figure::median(vec![90.0, 300.0, 110.0, 10.0]), Measured(400.0), Measured(50.0), Failed];
         let table = tables(&[Row { family, workload, rounds: 4, figures }]);
