@@ -24,20 +24,11 @@ for runtime in tokio gmp; do
     cp "$CARGO_TARGET_DIR/release/bench" "$work/$runtime"
 done
 
-cat >"$work/report.lua" <<'END'
-function done(run, latency)
-    local e = run.errors
-    local failed = e.connect + e.read + e.write + e.status + e.timeout
-    local rate = run.requests / run.duration * 1e6
-    print(string.format("result %d %d %f %f", failed, run.requests, rate, latency:percentile(99) / 1e3))
-end
-END
-
 # load CONNECTIONS SECONDS URL: prints requests a second, and the p99 in milliseconds.
 # wrk times only the requests that end. With fewer of those than connections, the p99 is $STARVED.
 STARVED=1000000000
 load() {
-    wrk -t1 -c"$1" -d"$2" --timeout $(($2 + 30)) -s "$work/report.lua" "$3" |
+    wrk -t1 -c"$1" -d"$2" --timeout $(($2 + 30)) -s report.lua "$3" |
         awk -v connections="$1" -v starved=$STARVED \
             '/^result/ && !$2 { print $4, ($3 < connections ? starved : $5); ok = 1 } END { exit !ok }' ||
         { echo "$0: requests to $3 failed" >&2; return 1; }
