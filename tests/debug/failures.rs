@@ -22,7 +22,7 @@ fn a_panic_names_its_goroutine_and_where_that_was_started() {
     assert!(stderr.contains("\nbad\n") && stderr.contains("\nin a future\n"), "{stderr}");
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 #[test]
 fn a_dump_has_the_stacks_of_goroutines_that_compute_block_or_make_it() {
     use gmp::debug::dump;

@@ -16,7 +16,7 @@ use std::task::{Context, Poll, RawWakerVTable, Wake, Waker};
 use std::thread;
 
 /// No address space has room for such a stack, so every thread that asks for one is refused.
-const ABSURD_STACK: usize = 1 << 60;
+const ABSURD_STACK: usize = usize::MAX - (1 << 20);
 
 /// Tasks of each kind, timers and sockets all work.
 fn assert_healthy(runtime: &Runtime) {

@@ -1,7 +1,7 @@
 //! What one thread does to itself, or starts, is no other's concern.
 #![cfg(target_os = "linux")]
 
-use crate::rig::{Count, OnDrop, builder, compute, counted, join, ms, runtime, stats, until_idle};
+use crate::rig::{Count, OnDrop, builder, compute, counted, join, ms, runtime, until_idle};
 use crate::support::{alone, eventually};
 use gmp::runtime::Runtime;
 use gmp::{GoBuilder, Wait, task};
@@ -175,6 +175,6 @@ fn hand_off_works_under_a_filter_that_kills_for_changing_resources() {
         let runtime = runtime(2);
         let _entered = runtime.enter();
         assert_eq!(states(), [state(); 40]);
-        assert!(stats(&runtime).handoffs > 0);
+        assert!(crate::rig::stats(&runtime).handoffs > 0);
     });
 }
