@@ -40,7 +40,7 @@ impl Call {
             SYS_accept SYS_clone3 SYS_epoll_pwait2 SYS_io_uring_enter SYS_mmap SYS_newfstatat SYS_semop
             SYS_semtimedop
         ));
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
         let calls = calls.chain(known!(
             SYS_epoll_wait SYS_mkdir SYS_open SYS_pause SYS_poll SYS_rename SYS_select SYS_sendfile SYS_stat
             SYS_unlink SYS_vfork
