@@ -23,8 +23,8 @@ pub(super) struct Climb {
 }
 
 impl Climb {
-    /// Returns the width from now on, which is at least `least`.
-    pub(super) fn step(&mut self, look: &Look<'_>, width: usize, least: usize) -> usize {
+    /// Returns the width from now on, which is at least `least`. It tries a greater one only if that `could_pay`.
+    pub(super) fn step(&mut self, look: &Look<'_>, width: usize, least: usize, could_pay: bool) -> usize {
         // A thread is between two runs now and then, and sysmon's catches come and go.
         let settled = look.running.abs_diff(width) <= 1 + width / 4;
         if !(std::mem::replace(&mut self.settled, settled) && settled) {
@@ -45,8 +45,9 @@ impl Climb {
             }
             self.pause = 0;
         }
-        self.down = width > least && (self.down || look.queued == 0);
-        if !self.down && look.queued == 0 {
+        let may_widen = could_pay && look.queued > 0;
+        self.down = width > least && (self.down || !may_widen);
+        if !self.down && !may_widen {
             return width;
         }
         self.before = Some((width, rate));

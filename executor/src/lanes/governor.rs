@@ -5,7 +5,7 @@
 //! | wait for things outside the process | doubles, until the lane fills the CPUs | the same |
 //! | compute | is the base | grows by one, ever more slowly |
 //! | wait for other threads, or share a descriptor | follows [trials](Climb) | doubles quickly: it may be a barrier |
-//! | wait for one mutex | follows trials | doubles slowly: its holder has a thread already |
+//! | wait for one mutex | shrinks on trial | doubles slowly: its holder has a thread already |
 //!
 //! A job has asked for a thread, so jobs are held back only while they all compute and end soon.
 
@@ -191,7 +191,8 @@ impl Governor {
             // Or a lane that has a thread for each of its Gs would never try fewer.
             self.width = self.width.min(look.running.max(size.base));
         }
-        self.width = self.climb.step(look, self.width, size.base);
+        // A mutex with a queue is never free, so only noise could make more threads win a trial.
+        self.width = self.climb.step(look, self.width, size.base, !one_mutex);
         let patience =
             if one_mutex { MUTEX_PATIENCE } else { (4 * self.gap).clamp(BARRIER_PATIENCE, MUTEX_PATIENCE) };
         let soon = self.widen_after(patience, look, 2 * look.running);

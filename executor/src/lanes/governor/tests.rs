@@ -68,9 +68,14 @@ fn calls_on_descriptors_of_their_own_are_no_convoy() {
 
 #[test]
 fn a_convoy_gets_no_more_than_a_trial() {
-    for need in [Need::Mutex(1), Need::Thread, Need::Descriptor(1)] {
+    for need in [Need::Thread, Need::Descriptor(1)] {
         assert_eq!(peak(&tasks(60 * SECOND, |_| all(need, 5000.0))), 4, "{need:?}");
     }
+}
+
+#[test]
+fn a_mutex_gets_no_more_threads_though_its_rate_happens_to_rise() {
+    assert_eq!(peak(&tasks(SECOND, |threads| all(Need::Mutex(1), 2000.0 * threads as f64))), 2);
 }
 
 #[test]
