@@ -60,7 +60,7 @@ fn refused_threads_are_asked_for_again() {
         }
     }
     alone(|| {
-        const STACK: usize = 1 << 30;
+        const STACK: usize = 1 << if cfg!(target_pointer_width = "64") { 30 } else { 28 };
         let (runtime, started) = (builder(1).thread_stack_size(STACK).build().unwrap(), Count::default());
         until_idle(&runtime);
         limit_address_space((crate::support::status("VmSize") * 1024 + STACK / 2) as _);

@@ -342,8 +342,8 @@ fn a_destructor_that_waits_leaves_timers_working_for_a_task_that_is_running() {
 /// Shutdown does not wait for an M without a P, so it may come just as one takes a goroutine from its lane.
 #[test]
 fn shutdown_ends_goroutines_that_are_on_their_way_from_a_lane() {
-    // On Windows, each goroutine that is abandoned keeps a thread.
-    for round in 0..if cfg!(windows) { 20 } else { 200 } {
+    // Elsewhere, each goroutine that is abandoned keeps a thread.
+    for round in 0..if crate::support::SWITCHES_STACKS { 200 } else { 10 } {
         let runtime = runtime(2);
         let (senders, goroutines): (Vec<_>, Vec<_>) = std::iter::repeat_with(chan::unbounded::<()>)
             .take(32)
