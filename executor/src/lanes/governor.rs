@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | wait for things outside the process | doubles, until the lane fills the CPUs | the same |
 //! | compute | is the base | grows by one, ever more slowly |
-//! | wait for other threads, or share a descriptor | follows [trials](Climb) | doubles quickly: it may be a barrier |
+//! | wait for other threads, or share a descriptor | follows [trials](Climb) | doubles quickly, unless one computes: it may be a barrier |
 //! | wait for one mutex | shrinks on trial | doubles slowly: its holder has a thread already |
 //!
 //! A job has asked for a thread, so jobs are held back only while they all compute and end soon.
@@ -195,7 +195,10 @@ impl Governor {
         self.width = self.climb.step(look, self.width, size.base, !one_mutex);
         let patience =
             if one_mutex { MUTEX_PATIENCE } else { (4 * self.gap).clamp(BARRIER_PATIENCE, MUTEX_PATIENCE) };
-        let soon = self.widen_after(patience, look, 2 * look.running);
+        // The others may be waiting for that one, as they do for the first to call a `Once`.
+        let one_computes = look.needs.contains(&Need::Cpu) && !look.yielding;
+        let extended = if one_computes { patience.max(MUTEX_PATIENCE / 2) } else { patience };
+        let soon = self.widen_after(extended, look, 2 * look.running).min(patience);
         if look.finished > look.running { SETTLED.1 } else { soon }
     }
 

@@ -104,6 +104,14 @@ fn a_lock_that_is_held_for_long_gets_threads_slowly_but_in_the_end() {
 }
 
 #[test]
+fn threads_that_wait_while_one_computes_get_more_slowly_but_in_the_end() {
+    let once =
+        |_| Behaviour { rate: 0.0, load: 1.0, needs: [vec![Need::Cpu], vec![Need::Thread; 7]].concat() };
+    let widths = tasks(5 * SECOND, once);
+    assert!(reaches(&widths, 8) >= SECOND / 2 && reaches(&widths, 1000) < 3 * SECOND);
+}
+
+#[test]
 fn computers_keep_to_the_base_while_they_finish() {
     assert_eq!(peak(&tasks(10 * SECOND, |_| all(Need::Cpu, 2000.0))), 2);
     assert!(peak(&tasks(10 * SECOND, |_| all(Need::Cpu, 40.0))) <= 4);
