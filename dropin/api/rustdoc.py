@@ -91,7 +91,8 @@ class Build:
     def crate(self, name):
         if name not in self.crates:
             # Every set of features writes to the one file, so cargo must not take it for fresh.
-            output = self.scratch / "target" / ("x86_64-pc-windows-gnu" * self.for_windows) / "doc"
+            is_cross = self.for_windows and not name.endswith("-macros")
+            output = self.scratch / "target" / ("x86_64-pc-windows-gnu" * is_cross) / "doc"
             output /= f"{name.replace('-', '_')}.json"
             output.unlink(missing_ok=True)
             as_json = ["-Zunstable-options", "--output-format=json"]
