@@ -17,3 +17,8 @@ pub(super) fn open(pipe: Owned) -> io::Result<Receiver> {
 pub(super) fn release(pipe: Receiver) -> io::Result<Owned> {
     pipe.as_handle().try_clone_to_owned()
 }
+
+// As on Unix. A `File` is not, for its async lock, which these only reach through `&mut`.
+impl std::panic::RefUnwindSafe for super::ChildStdin {}
+impl std::panic::RefUnwindSafe for super::ChildStdout {}
+impl std::panic::RefUnwindSafe for super::ChildStderr {}

@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle, RawHandle};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -15,6 +16,12 @@ use crate::net::socket::two_way;
 const MAX_READ: usize = 64 << 10;
 
 impl Source for NamedPipe {}
+
+// A panic leaves mio's buffers whole, since no foreign code runs while they change.
+impl UnwindSafe for NamedPipeServer {}
+impl UnwindSafe for NamedPipeClient {}
+impl RefUnwindSafe for NamedPipeServer {}
+impl RefUnwindSafe for NamedPipeClient {}
 
 /// How a pipe carries data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
