@@ -17,34 +17,34 @@ pub(super) struct Process {
 
 #[derive(Debug)]
 enum State {
-    /// The notice is set by the first wait, on the runtime that waits.
-    Running(Child, Option<ExitNotice>),
+    /// The notice is set by the first wait, on the runtime that waits. It and its waker are dropped before the child.
+    Running(Option<ExitNotice>, Child),
     Ended(ExitStatus),
 }
 
 impl Process {
     pub(super) fn new(child: Child) -> Process {
-        Process { state: State::Running(child, None), kill_on_drop: false }
+        Process { state: State::Running(None, child), kill_on_drop: false }
     }
 
     /// None once it is known to have ended.
     pub(super) fn running(&self) -> Option<&Child> {
         match &self.state {
-            State::Running(child, _) => Some(child),
+            State::Running(_, child) => Some(child),
             State::Ended(_) => None,
         }
     }
 
     pub(super) fn kill(&mut self) -> io::Result<()> {
         match &mut self.state {
-            State::Running(child, _) => child.kill(),
+            State::Running(_, child) => child.kill(),
             State::Ended(_) => Ok(()),
         }
     }
 
     pub(super) fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
         let status = match &mut self.state {
-            State::Running(child, _) => child.try_wait()?,
+            State::Running(_, child) => child.try_wait()?,
             State::Ended(status) => Some(*status),
         };
         Ok(status.inspect(|&status| self.state = State::Ended(status)))
@@ -55,7 +55,7 @@ impl Process {
             if let Some(status) = self.try_wait()? {
                 return poll_op(cx, WaitReason::Process, |_| Poll::Ready(Ok(status)));
             }
-            let State::Running(child, notice) = &mut self.state else { continue };
+            let State::Running(notice, child) = &mut self.state else { continue };
             match notice {
                 None => *notice = Some(ExitNotice::new(child)?),
                 Some(notice) => {
