@@ -102,6 +102,7 @@ pub struct ReadUntil<'a, R: ?Sized> {
 impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadUntil<'_, R> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         poll_until(Pin::new(self.reader), cx, self.byte, self.buf)
             .map_ok(|()| self.buf.len() - self.first_len)
@@ -117,6 +118,7 @@ pub struct ReadLine<'a, R: ?Sized> {
 impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadLine<'_, R> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(poll_until(Pin::new(self.reader), cx, b'\n', &mut self.text.bytes));
         // The part of a line that came before an I/O error is kept.
@@ -130,6 +132,7 @@ pub struct FillBuf<'a, R: ?Sized>(Option<&'a mut R>);
 impl<'a, R: AsyncBufRead + Unpin + ?Sized> Step for FillBuf<'a, R> {
     type Output = &'a [u8];
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&'a [u8]>> {
         poll_lend_buf(&mut self.0, cx)
     }

@@ -57,7 +57,7 @@ impl<S: Step> Future for Op<S> {
 }
 
 /// Polls until the answer is something other than [`ErrorKind::Interrupted`].
-#[inline]
+#[inline(always)]
 pub(super) fn uninterrupted<T>(mut poll: impl FnMut() -> Poll<io::Result<T>>) -> Poll<io::Result<T>> {
     loop {
         match poll() {

@@ -136,6 +136,7 @@ pub struct ReadInto<'a, R: ?Sized, B: ?Sized> {
 impl<R: AsyncRead + Unpin + ?Sized, B: BufMut + ?Sized> Step for ReadInto<'_, R, B> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         if !self.buf.has_remaining_mut() {
             return Poll::Ready(Ok(0));
@@ -167,7 +168,7 @@ impl<R: AsyncRead + Unpin + ?Sized> Step for ReadExact<'_, R> {
 }
 
 /// Fills `buf` from `filled` on.
-#[inline]
+#[inline(always)]
 pub(super) fn poll_exact<R: AsyncRead + ?Sized>(
     mut reader: Pin<&mut R>,
     cx: &mut Context<'_>,
@@ -252,6 +253,7 @@ pub struct ReadToEnd<'a, R: ?Sized> {
 impl<R: AsyncRead + Unpin + ?Sized> Step for ReadToEnd<'_, R> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         self.drain.poll(Pin::new(self.reader), cx, self.buf)
     }
@@ -267,6 +269,7 @@ pub struct ReadToString<'a, R: ?Sized> {
 impl<R: AsyncRead + Unpin + ?Sized> Step for ReadToString<'_, R> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(self.drain.poll(Pin::new(self.reader), cx, &mut self.text.bytes));
         // `append` takes the `Vec` away, and a poll after that must assume nothing about its successor.

@@ -93,7 +93,7 @@ pub trait AsyncWriteExt: AsyncWrite {
 impl<W: AsyncWrite + ?Sized> AsyncWriteExt for W {}
 
 /// Polls a write of some bytes until it takes at least one, or fails.
-#[inline]
+#[inline(always)]
 pub(in crate::io) fn progress(write: impl FnMut() -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
     match uninterrupted(write) {
         Poll::Ready(Ok(0)) => Poll::Ready(Err(ErrorKind::WriteZero.into())),
@@ -102,13 +102,17 @@ pub(in crate::io) fn progress(write: impl FnMut() -> Poll<io::Result<usize>>) ->
 }
 
 /// Writes `src` from `written` on.
-#[inline]
+#[inline(always)]
 pub(in crate::io) fn poll_all<W: AsyncWrite + ?Sized>(
     mut writer: Pin<&mut W>,
     cx: &mut Context<'_>,
     src: &[u8],
     written: &mut usize,
 ) -> Poll<io::Result<()>> {
+    // On its own, so that a length which the compiler knows makes a copy of fixed size.
+    if *written == 0 && !src.is_empty() {
+        *written = ready!(progress(|| writer.as_mut().poll_write(cx, src)))?;
+    }
     while *written != src.len() {
         *written += ready!(progress(|| writer.as_mut().poll_write(cx, &src[*written..])))?;
     }
@@ -139,6 +143,7 @@ pub struct WriteVectored<'a, 'b, W: ?Sized> {
 impl<W: AsyncWrite + Unpin + ?Sized> Step for WriteVectored<'_, '_, W> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         Pin::new(&mut *self.writer).poll_write_vectored(cx, self.bufs)
     }
@@ -169,17 +174,20 @@ pub struct WriteBuf<'a, W, B> {
 impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteBuf<'_, W, B> {
     type Output = usize;
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         if !self.src.has_remaining() {
             return Poll::Ready(Ok(0));
         }
-        let writer = Pin::new(&mut *self.writer);
-        let n = ready!(if writer.is_write_vectored() {
+        let (writer, first) = (Pin::new(&mut *self.writer), self.src.chunk());
+        let n = ready!(if !writer.is_write_vectored() {
+            writer.poll_write(cx, first)
+        } else if first.len() == self.src.remaining() {
+            writer.poll_write_vectored(cx, &[IoSlice::new(first)])
+        } else {
             let mut slices = [IoSlice::new(&[]); 64];
             let count = self.src.chunks_vectored(&mut slices);
             writer.poll_write_vectored(cx, &slices[..count])
-        } else {
-            writer.poll_write(cx, self.src.chunk())
         })?;
         self.src.advance(n);
         Poll::Ready(Ok(n))
@@ -192,6 +200,7 @@ pub struct WriteAllBuf<'a, W, B>(WriteBuf<'a, W, B>);
 impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteAllBuf<'_, W, B> {
     type Output = ();
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while self.0.src.has_remaining() {
             ready!(progress(|| self.0.step(cx)))?;
@@ -206,6 +215,7 @@ pub struct Flush<'a, W: ?Sized>(&'a mut W);
 impl<W: AsyncWrite + Unpin + ?Sized> Step for Flush<'_, W> {
     type Output = ();
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut *self.0).poll_flush(cx)
     }
@@ -217,6 +227,7 @@ pub struct Shutdown<'a, W: ?Sized>(&'a mut W);
 impl<W: AsyncWrite + Unpin + ?Sized> Step for Shutdown<'_, W> {
     type Output = ();
 
+    #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut *self.0).poll_shutdown(cx)
     }
