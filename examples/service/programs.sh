@@ -9,13 +9,14 @@
 #   sql            axum, with a query through sqlx's pool of 16 connections to PostgreSQL
 #
 # The load is wrk, or tonic's client on tokio. CPU and peak memory are the server's alone. Each figure is the median of
-# ROUNDS (3) runs of SECONDS (4). It needs Linux, and a limit of over 10,000 descriptors.
+# ROUNDS (3) runs of SECONDS (10), which include connecting.
+# It needs Linux, and a limit of over 10,000 descriptors.
 set -euo pipefail
 cd "$(dirname "$0")"
 [ -n "${DATABASE_IS_PRIVATE:-}" ] || DATABASE_IS_PRIVATE=1 exec ./postgres.sh ./programs.sh "$@"
 source runtimes.sh
 ALL=(http tls unary stream proxy sql)
-seconds=${1:-4} rounds=${2:-3} programs=("${@:3}")
+seconds=${1:-10} rounds=${2:-3} programs=("${@:3}")
 [ ${#programs[@]} -gt 0 ] || programs=("${ALL[@]}")
 usage() { echo "usage: $0 [SECONDS [ROUNDS [PROGRAM...]]], with numbers above zero, and of: ${ALL[*]}" >&2; exit 2; }
 [[ $seconds =~ ^[1-9][0-9]*$ && $rounds =~ ^[1-9][0-9]*$ ]] || usage
@@ -54,6 +55,7 @@ measure() (
     esac
     read -r _ failed requests rate p99 < <("${load[@]}" | grep ^result) && [ "$failed" = 0 ] ||
         { echo "$0: requests to $2 on $1 failed" >&2; exit 1; }
+    ((requests >= $3)) || { echo "$0: $3 connections to $2 were not served in $seconds s: give it more" >&2; exit 1; }
     awk -v requests="$requests" -v hertz="$(getconf CLK_TCK)" -v figures="$rate $p99" '
         NR == 1 { cpu = ($14 + $15) / hertz * 1e6 / requests }
         /^VmHWM/ { print figures, cpu, $2 / 1024 }' "/proc/$server/stat" "/proc/$server/status"
