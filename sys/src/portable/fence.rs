@@ -8,7 +8,7 @@ pub fn is_available() -> bool {
     false
 }
 
-/// Acts as a `SeqCst` fence towards [`heavy`], and towards nothing else.
+/// Acts as a `SeqCst` fence towards `heavy`, and towards nothing else.
 #[inline]
 pub fn light() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
