@@ -15,14 +15,7 @@ for number in "$seconds" "$rounds" "$workers"; do
 done
 command -v wrk >/dev/null || { echo "$0: needs wrk (apt install wrk, or brew install wrk)" >&2; exit 1; }
 
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-for runtime in tokio gmp; do
-    echo "building on $runtime" >&2
-    on $runtime build --quiet --release --package bench
-    cp "$CARGO_TARGET_DIR/release/bench" "$work/$runtime"
-done
+build_on_both bench
 
 # load CONNECTIONS SECONDS URL: prints requests a second, and the p99 in milliseconds.
 # wrk times only the requests that end. With fewer of those than connections, the p99 is $STARVED.
@@ -62,7 +55,6 @@ for round in $(seq "$rounds"); do
     done
 done
 
-median() { cut -d' ' -f"$2" "$work/$1" | sort -g | awk '{ v[NR] = $1 } END { printf "%f", (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 # row TITLE RESULTS COLUMN DECIMALS [BASE]: with BASE, each runtime's figure is over its own in those results.
 row() {
     local tokio_base=1 gmp_base=1

@@ -24,14 +24,7 @@ for program in "${programs[@]}"; do [[ " ${ALL[*]} " == *" $program "* ]] || usa
 command -v wrk >/dev/null || { echo "$0: needs wrk (apt install wrk)" >&2; exit 1; }
 ulimit -n 12000
 
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-for runtime in tokio gmp; do
-    echo "building on $runtime" >&2
-    on $runtime build --quiet --release --package programs
-    cp "$CARGO_TARGET_DIR/release/programs" "$work/$runtime"
-done
+build_on_both programs
 
 # start RUNTIME ARGUMENT...: sets `server` and `address`. The server ends with the calling shell, which has its input.
 start() {
@@ -61,7 +54,6 @@ measure() (
         /^VmHWM/ { print figures, cpu, $2 / 1024 }' "/proc/$server/stat" "/proc/$server/status"
 )
 
-median() { cut -d' ' -f"$2" "$work/$1.results" | sort -g | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 echo "| Program | Connections | Requests a second | p99, ms | CPU for each, µs | Peak memory, MB |"
 echo "|---|--:|--:|--:|--:|--:|"
 for program in "${programs[@]}"; do
@@ -76,7 +68,7 @@ for program in "${programs[@]}"; do
         done
         printf '| `%s` | %s |' "$program" $connections
         for column in 1 2 3 4; do
-            awk -v gmp="$(median gmp $column)" -v tokio="$(median tokio $column)" \
+            awk -v gmp="$(median gmp.results $column)" -v tokio="$(median tokio.results $column)" \
                 'BEGIN { printf (gmp < 100 ? " %.1f" : " %.0f") " (%.2f) |", gmp, gmp / tokio }'
         done
         echo

@@ -13,3 +13,22 @@ on() {
     fi
     cargo ${patch[@]+"${patch[@]}"} "$subcommand" ${features[@]+"${features[@]}"} "$@"
 }
+
+# build_on_both PACKAGE: sets `work` to a folder that lasts until the script ends, with the programs `tokio` and `gmp`.
+build_on_both() {
+    local runtime
+    export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    for runtime in tokio gmp; do
+        echo "building on $runtime" >&2
+        on $runtime build --quiet --release --package "$1"
+        cp "$CARGO_TARGET_DIR/release/$1" "$work/$runtime"
+    done
+}
+
+# median FILE COLUMN, of a file in that folder.
+median() {
+    cut -d' ' -f"$2" "$work/$1" | sort -g |
+        awk '{ v[NR] = $1 } END { printf "%f", (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'
+}
