@@ -3,34 +3,12 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use gmp_sys::file::{read_once, write_at};
 
+use super::unflushed;
 use crate::io::blocking::{Batch, Device, Input, Outcome, Output};
 use crate::task::JoinError;
-
-/// Counts a write that has been accepted, until its job starts.
-pub(super) struct QueuedWrite(());
-
-static QUEUED_WRITES: AtomicUsize = AtomicUsize::new(0);
-
-impl QueuedWrite {
-    fn new() -> QueuedWrite {
-        QUEUED_WRITES.fetch_add(1, Relaxed);
-        QueuedWrite(())
-    }
-
-    pub(super) fn any() -> bool {
-        QUEUED_WRITES.load(Relaxed) > 0
-    }
-}
-
-impl Drop for QueuedWrite {
-    fn drop(&mut self) {
-        QUEUED_WRITES.fetch_sub(1, Relaxed);
-    }
-}
 
 impl Device for Arc<File> {
     fn job_lost(cause: JoinError) -> io::Error {
@@ -49,9 +27,9 @@ impl Output for Arc<File> {
     const FLUSH: Option<fn() -> io::Result<()>> = None;
 
     fn write_job(&self, ahead: usize) -> impl FnOnce(&mut Batch) -> io::Result<()> + Send + 'static {
-        let (file, queued) = (self.clone(), QueuedWrite::new());
+        let (file, under_way) = (self.clone(), unflushed::Write::begin(self));
         move |batch| {
-            drop(queued);
+            let _under_way = under_way;
             step_back(&file, ahead).and_then(|()| write(&file, batch))
         }
     }

@@ -19,6 +19,7 @@ mod cursor;
 mod dir;
 mod file;
 mod options;
+mod unflushed;
 
 use std::fs::{Metadata, Permissions};
 use std::io::{self, ErrorKind, Read};
@@ -29,15 +30,20 @@ pub use file::File;
 pub use options::{FileTimes, OpenOptions};
 
 use crate::task::{JoinError, spawn_blocking, yield_now};
+use unflushed::Unflushed;
 
 /// Runs `f` as a blocking job.
 async fn run<T: Send + 'static>(f: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    // The job spawned last runs first, so this one would always overtake a write that was not flushed.
-    // Programs that forget to flush mostly get away with it on tokio.
-    if cursor::QueuedWrite::any() {
+    let earlier = Unflushed::take();
+    if earlier.is_some() {
+        // Its job may be queued on this P.
         yield_now().await;
     }
-    spawn_blocking(f).await.map_err(job_lost)?
+    let job = spawn_blocking(move || {
+        earlier.into_iter().for_each(Unflushed::wait);
+        f()
+    });
+    job.await.map_err(job_lost)?
 }
 
 /// Programs match on the text that a runtime's shutdown causes, so that one is as tokio has it.

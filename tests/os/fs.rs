@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, SeekFrom};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use gmp::Wait;
@@ -27,7 +28,7 @@ fn a_timeout_fires_around_a_call_that_blocks() {
         let path = fifo(dir.path());
         let task = runtime.spawn(async move {
             let mut read = Box::pin(fs::read(path.clone()));
-            assert!(gmp::time::timeout(std::time::Duration::from_millis(20), &mut read).await.is_err());
+            assert!(gmp::time::timeout(Duration::from_millis(20), &mut read).await.is_err());
             fs::write(path, "late").await.unwrap();
             read.await.unwrap()
         });
@@ -141,17 +142,33 @@ fn read_dir_lists_each_entry_once_across_batches() {
     }
 }
 
-/// Nothing promises this order, and sysmon may upset it. But it must not be the rule to lose.
 #[test]
-fn a_write_that_was_not_flushed_tends_to_go_before_the_next_call() {
-    let runtime = one_p();
-    let attempt = async || {
-        let target = tempfile::NamedTempFile::new().unwrap();
-        File::create(target.path()).await.unwrap().write_all(b"new").await.unwrap();
-        fs::read(target.path()).await.unwrap() == b"new"
-    };
-    let in_order = (0..100).filter(|_| runtime.block_on(runtime.spawn(attempt())).unwrap()).count();
-    assert!(in_order > 50, "{in_order} of 100");
+fn the_next_call_gives_way_to_a_write_that_was_not_flushed() {
+    // Large writes come to run on threads of their own, while the quick call after them stays on the P.
+    for (size, keeps_file) in [(3, false), (3, true), (1 << 20, false), (1 << 20, true)] {
+        let attempt = move || async move {
+            let (target, bytes) = (tempfile::NamedTempFile::new().unwrap(), vec![1; size]);
+            let (mut file, start) = (File::create(target.path()).await.unwrap(), Instant::now());
+            file.write_all(&bytes).await.unwrap();
+            let _kept = keeps_file.then_some(file);
+            let len = fs::metadata(target.path()).await.unwrap().len();
+            assert!(len == size as u64 || start.elapsed() >= Duration::from_millis(50), "{len} of {size}");
+        };
+        for runtime in [current_thread(), one_p()] {
+            (0..50).for_each(|_| runtime.block_on(runtime.spawn(attempt())).unwrap());
+        }
+    }
+}
+
+#[cfg(unix)]
+#[gmp::test]
+async fn a_write_that_waits_for_the_next_call_does_not_hold_it_for_ever() {
+    let dir = tempdir().unwrap();
+    let (path, mut bytes) = (fifo(dir.path()), vec![0; 1 << 20]);
+    let mut pipe = File::options().read(true).write(true).open(&path).await.unwrap();
+    pipe.write_all(&vec![1; bytes.len()]).await.unwrap();
+    File::open(&path).await.unwrap().read_exact(&mut bytes).await.unwrap();
+    assert!(bytes.iter().all(|&byte| byte == 1));
 }
 
 #[gmp::test]
