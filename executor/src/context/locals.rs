@@ -28,6 +28,13 @@ pub(crate) enum Mode {
     GoroutinePolling,
 }
 
+impl Mode {
+    #[inline]
+    pub(crate) fn may_park(self) -> bool {
+        matches!(self, Mode::Goroutine | Mode::GoroutinePolling)
+    }
+}
+
 pub(crate) struct Locals {
     m: Cell<Option<NonNull<dyn M>>>,
     /// That of `m`, which saves a call.
@@ -92,6 +99,18 @@ impl Locals {
         unsafe {
             Running::get().set_m(m.map(|m| (m.base().cache().into(), NonNull::from(m as &dyn RunQueue))))
         };
+    }
+
+    /// The same, for a goroutine that has been switched to. It mostly has the M that it had before.
+    ///
+    /// # Safety
+    /// That of `set_m`, and any M that is there is a `T`, or was until it ended.
+    #[inline(always)]
+    pub(crate) unsafe fn update_m<T: M>(&self, m: &T) {
+        if self.base.get() != Some(m.base().into()) {
+            // SAFETY: the caller's.
+            unsafe { self.set_m(Some(m)) }
+        }
     }
 
     /// The current runtime. The result must not be held while user code runs, which may leave it.

@@ -2,10 +2,11 @@
 
 use super::core::{Core, Runtime};
 use super::counts::Count;
+use super::locals::Locals;
 use super::status::MStatus;
 use super::trace::{Event, Happening, Track};
 use crate::config::Hook;
-use crate::task::{Cache, Kind, RunQueue, Runnable, contain};
+use crate::task::{Cache, Kind, RunQueue, Runnable, Running, contain};
 use gmp_reactor::nanotime;
 use gmp_sys::critical::Critical;
 use std::cell::Cell;
@@ -32,6 +33,9 @@ pub(crate) trait M: RunQueue + 'static {
         false
     }
 }
+
+/// Parks the running goroutine, whose thread-locals these are.
+pub(crate) type Gopark = unsafe fn(&Locals, &Running);
 
 /// What an M lends to the goroutines that it runs, if they have thread-locals of their own.
 #[derive(Clone, Copy)]
@@ -69,14 +73,14 @@ pub(crate) struct MBase {
     /// The number of the P in whose name it runs tasks.
     p: Cell<Option<usize>>,
     /// Parks the goroutine that is running on this kind of M.
-    gopark: unsafe fn(),
+    gopark: Gopark,
     host: Cell<Option<Host>>,
     /// The start of the run that is being traced.
     traced: Cell<Option<(u64, Happening)>>,
 }
 
 impl MBase {
-    pub(crate) fn new(runtime: Arc<dyn Runtime>, status: Arc<MStatus>, gopark: unsafe fn()) -> MBase {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, status: Arc<MStatus>, gopark: Gopark) -> MBase {
         let core = runtime.core().clone();
         let cache = Cache::new(core.slab().clone());
         MBase { runtime, core, status, cache, p: None.into(), gopark, host: None.into(), traced: None.into() }
@@ -112,7 +116,7 @@ impl MBase {
     }
 
     #[inline]
-    pub(crate) fn gopark(&self) -> unsafe fn() {
+    pub(crate) fn gopark(&self) -> Gopark {
         self.gopark
     }
 

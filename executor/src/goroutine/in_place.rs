@@ -22,10 +22,13 @@ pub(crate) fn run_in_place<C: Carrier<P = ()>>(m: &C, g: Runnable) {
 ///
 /// # Safety
 /// That of `gopark`, and the goroutine was started by `run_in_place`.
-pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(sleep: fn(&C, Left) -> Runnable) {
-    let locals = Locals::get();
+pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(
+    locals: &Locals,
+    running: &Running,
+    sleep: fn(&C, Left) -> Runnable,
+) {
     // SAFETY: the caller's.
-    let (m, (left, ())) = unsafe { (carrier::<C>(locals), suspend::<C>(locals, Running::get())) };
+    let (m, (left, ())) = unsafe { (carrier::<C>(locals), suspend::<C>(locals, running)) };
     let g = {
         let _mode = locals.set_mode(Mode::Thread, false);
         sleep(m, left)

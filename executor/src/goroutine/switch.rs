@@ -107,7 +107,7 @@ unsafe fn transfer<C: Carrier>(save: *mut Context, to: Context, transfer: Transf
 }
 
 /// Where to switch to for `g`. None if it is yet to start, and is cancelled or has no stack at hand.
-#[inline]
+#[inline(always)]
 fn context_of<C: Carrier>(m: &C, g: &Runnable, routine: &Routine) -> Option<Context> {
     let begin = g.begin();
     let context = if routine.has_started() {
@@ -116,16 +116,22 @@ fn context_of<C: Carrier>(m: &C, g: &Runnable, routine: &Routine) -> Option<Cont
     } else if begin == Begin::Cancel {
         return None;
     } else {
-        let mut stack = routine.take_stack().or_else(|| m.g0().stacks.borrow_mut().pop())?;
-        let context = stack.prepare(entry::<C>);
-        routine.start_on(g, stack);
-        context
+        start(m, g, routine)?
     };
     Some(if routine.has_own_thread_locals() { context } else { context.with_current_thread_locals() })
 }
 
+/// Gives `g` a stack, if one is at hand.
+#[inline(never)]
+fn start<C: Carrier>(m: &C, g: &Runnable, routine: &Routine) -> Option<Context> {
+    let mut stack = routine.take_stack().or_else(|| m.g0().stacks.borrow_mut().pop())?;
+    let context = stack.prepare(entry::<C>);
+    routine.start_on(g, stack);
+    Some(context)
+}
+
 /// Where a goroutine goes to have `next` run: straight there if both use thread-locals alike.
-#[inline]
+#[inline(always)]
 fn route<C: Carrier>(m: &C, own_thread_locals: bool, next: Option<&Runnable>) -> Context {
     let direct = next.and_then(|g| {
         context_of(
@@ -222,11 +228,11 @@ fn commit<C: Carrier>(m: &C, left: Left, p: &mut C::P) {
 
 /// On a goroutine's stack, just after a switch to it.
 #[inline(always)]
-fn arrive<C: Carrier>(Transfer { m, mut p, left, next }: Transfer<C>) -> Runnable {
-    let (locals, g) = (Locals::get(), next.expect("the goroutine that was switched to"));
-    // SAFETY: the M is this thread's. It is set anew on every arrival, and cleared at the end.
+fn arrive<C: Carrier>(Transfer { m, mut p, left, next }: Transfer<C>, locals: &Locals) -> Runnable {
+    let g = next.expect("the goroutine that was switched to");
+    // SAFETY: the M is this thread's, and of the goroutine's one kind. It is set on every arrival, and cleared at the end.
     let m = unsafe {
-        locals.set_m(Some(m.as_ref()));
+        locals.update_m(m.as_ref());
         m.as_ref()
     };
     commit(m, left, &mut p);
@@ -256,15 +262,15 @@ pub(super) unsafe fn suspend<C: Carrier>(locals: &Locals, running: &Running) -> 
     m.before_park(&g);
     g.note_park(locals.take_reason(), m.base().core().coarse_now());
     let yielded = running.take_yielded();
-    (if yielded { Left::Yielded(g) } else { Left::Parked(g) }, m.end_run(yielded))
+    let p = m.end_run(yielded);
+    (if yielded { Left::Yielded(g) } else { Left::Parked(g) }, p)
 }
 
 /// Suspends the running goroutine until it is woken, or for one turn if it has woken itself.
 ///
 /// # Safety
-/// The caller is a goroutine's own code, in one of a goroutine's modes, on a `C`.
-pub(crate) unsafe fn gopark<C: Carrier>() {
-    let (locals, running) = (Locals::get(), Running::get());
+/// The caller is a goroutine's own code, in one of a goroutine's modes, on a `C`. It passes its current thread-locals.
+pub(crate) unsafe fn gopark<C: Carrier>(locals: &Locals, running: &Running) {
     // SAFETY: the caller's. A running goroutine is alive until it ends.
     let (m, routine, (left, mut p)) = unsafe {
         let g = running.goroutine().expect("the caller is one");
@@ -278,7 +284,7 @@ pub(crate) unsafe fn gopark<C: Carrier>() {
         if !routine.has_own_thread_locals() {
             return park_with_luggage(routine.context(), to, message);
         }
-        let _held_while_running = arrive(transfer(routine.context(), to, message));
+        let _held_while_running = arrive(transfer(routine.context(), to, message), locals);
     }
 }
 
@@ -301,7 +307,7 @@ unsafe fn gopark_in_call<C: Carrier>() {
         });
         let Transfer { m, mut p, left, next } = transfer(routine.context(), to, message);
         let (m, g) = (m.as_ref(), next.expect("the goroutine that was switched to"));
-        locals.set_m(Some(m));
+        locals.update_m(m);
         host(m).run(|| {
             commit(m, left, &mut p);
             m.start_run(p, &g);
@@ -319,7 +325,7 @@ unsafe fn park_with_luggage<C: Carrier>(save: *mut Context, to: Context, message
     let ours = Luggage::new();
     ours.swap();
     // SAFETY: the caller's.
-    let _held_while_running = arrive(unsafe { transfer(save, to, message) });
+    let _held_while_running = arrive(unsafe { transfer(save, to, message) }, Locals::get());
     ours.swap();
 }
 
@@ -327,7 +333,7 @@ unsafe fn park_with_luggage<C: Carrier>(save: *mut Context, to: Context, message
 /// with no switch at all.
 unsafe extern "C" fn entry<C: Carrier>(message: *mut ()) -> ! {
     // SAFETY: `transfer` sent it.
-    let mut g = arrive(unsafe { message.cast::<Transfer<C>>().read() });
+    let mut g = arrive(unsafe { message.cast::<Transfer<C>>().read() }, Locals::get());
     loop {
         let custom = Routine::of(&g).and_then(Routine::custom);
         let sealed = custom.is_some_and(|custom| custom.options().last_on_its_thread_locals);

@@ -4,7 +4,7 @@ use super::bell::Bell;
 use super::routine::Routine;
 use crate::context::{self, Core, Locals, Mode, ModeGuard, Runtime};
 use crate::task::{Running, Step};
-use gmp_sys::critical::{self, Critical};
+use gmp_sys::critical::Critical;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -13,8 +13,7 @@ use std::task::{Context, Poll};
 /// Whether the running code may park. A goroutine may not while it runs or drops another G.
 #[inline(always)]
 pub(super) fn can_park(locals: &Locals) -> bool {
-    matches!(locals.mode(), Mode::Goroutine | Mode::GoroutinePolling)
-        && Running::get().own_goroutine().is_some()
+    locals.mode().may_park() && Running::get().own_goroutine().is_some()
 }
 
 /// # Safety
@@ -22,28 +21,35 @@ pub(super) fn can_park(locals: &Locals) -> bool {
 #[inline(always)]
 unsafe fn gopark() {
     Running::tell_goroutine(Step::Suspended);
+    let (locals, running) = (Locals::get(), Running::get());
+    let base = locals.base().expect("a goroutine has an M");
     // One without a host makes no C call that parks, and may come back on other thread-locals.
-    let has_host = || Locals::get().base().is_some_and(|base| base.host().is_some());
-    let critical = (critical::is_tracked() && has_host()).then(Critical::enter);
+    let gopark = if base.host().is_some() { gopark_marked } else { base.gopark() };
     // SAFETY: the function is that of the current M's kind.
-    unsafe { Locals::get().base().expect("a goroutine has an M").gopark()() };
-    drop(critical);
+    unsafe { gopark(locals, running) };
     Running::tell_goroutine(Step::Resumed);
+}
+
+/// # Safety
+/// `can_park`, and these are the current thread-locals.
+unsafe fn gopark_marked(locals: &Locals, running: &Running) {
+    let _critical = Critical::enter();
+    // SAFETY: the function is that of the current M's kind.
+    unsafe { locals.base().expect("a goroutine has an M").gopark()(locals, running) };
 }
 
 /// Polls `future` to its end, parking the goroutine or blocking the thread in between.
 #[inline(always)]
 pub fn wait<F: Future + ?Sized>(mut future: Pin<&mut F>) -> F::Output {
     let mut locals = Locals::get();
-    if !can_park(locals) {
+    // SAFETY: it stays in this frame.
+    let Some(waker) = unsafe { Running::get().goroutine_waker() }.filter(|_| locals.mode().may_park()) else {
         return wait_on_thread(locals, future);
-    }
+    };
     if locals.should_yield() {
         gosched();
         locals = Locals::get();
     }
-    // SAFETY: it stays in this frame.
-    let waker = unsafe { Running::get().goroutine_waker() }.expect("it can park");
     let mut waiting = Waiting { mode: locals.set_mode(Mode::GoroutinePolling, true), parked: false };
     loop {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {

@@ -5,7 +5,7 @@ use super::thread::{Afterwards, Duty, Order, Thread};
 use crate::context::{self, Locals, M, MBase, call};
 use crate::goroutine::{self, Carrier, G0, Left, Routine};
 use crate::lanes::{Lane, Runner, Stopwatch};
-use crate::task::{Failure, RunQueue, Runnable};
+use crate::task::{Failure, RunQueue, Runnable, Running};
 use gmp_reactor::nanotime;
 use gmp_stackful::can_switch;
 use gmp_sys::thread::{ThreadState, has_children};
@@ -180,9 +180,9 @@ impl SpareM {
 
 /// # Safety
 /// That of `goroutine::gopark`.
-unsafe fn gopark_in_place() {
+unsafe fn gopark_in_place(locals: &Locals, running: &Running) {
     // SAFETY: the caller's. This is chosen only where `run_locked` runs goroutines in place.
-    unsafe { goroutine::gopark_in_place(SpareM::wait_in_place) }
+    unsafe { goroutine::gopark_in_place(locals, running, SpareM::wait_in_place) }
 }
 
 fn stay() -> ! {

@@ -18,25 +18,29 @@ enum Found {
 impl MultiM {
     /// Runs Gs until there are none. Returns the P, with an empty queue, unless sysmon has taken it.
     pub(super) fn schedule(&self, locals: &Locals, mut p: Owner) -> Option<Owner> {
-        let mut next = None;
+        let mut next = self.next_local(&mut p);
         loop {
-            let (held, g) = match next.or_else(|| self.next_local(&mut p)) {
-                Some(g) => (p, g),
-                None => match self.find(p)? {
-                    Found::Work(mut held, g) => match self.screen(&mut held, g) {
-                        Some(g) => (held, g),
-                        None => {
-                            (p, next) = (held, None);
-                            continue;
-                        }
-                    },
-                    Found::Nothing(p) => return Some(p),
-                },
+            if let Some(g) = next {
+                p = self.run_round(locals, p, g)?;
+            }
+            (next, p) = match self.find(p)? {
+                Found::Work(mut p, g) => (self.screen(&mut p, g).or_else(|| self.next_local(&mut p)), p),
+                Found::Nothing(p) => return Some(p),
             };
-            self.stop_spinning();
-            let after;
-            (after, next) = execute(self, locals, Some(held), g);
+        }
+    }
+
+    /// Runs `g`, and then the P's own Gs until it is time to look up. Not inlined, so that it has the registers to itself.
+    #[inline(never)]
+    fn run_round(&self, locals: &Locals, mut p: Owner, mut g: Runnable) -> Option<Owner> {
+        self.stop_spinning();
+        loop {
+            let (after, next) = execute(self, locals, Some(p), g);
             p = after?;
+            match next.or_else(|| self.next_local(&mut p)) {
+                Some(next) => g = next,
+                None => return Some(p),
+            }
         }
     }
 

@@ -17,6 +17,7 @@ use crate::threads::Client;
 use audit::Timed;
 use gmp_sys::thread::ThreadState;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -87,6 +88,13 @@ impl MultiM {
         p.lend(self.handle.lease(), terms)
     }
 
+    /// There is no loan already, so this spares each run the test for one to drop.
+    #[inline(always)]
+    fn keep(&self, loan: Loan) {
+        let earlier = ManuallyDrop::new(self.loan.replace(Some(loan)));
+        debug_assert!(earlier.is_none(), "an M has one P at most");
+    }
+
     /// None if there was no P, or sysmon has taken it.
     #[inline(always)]
     fn reclaim(&self) -> Option<Owner> {
@@ -97,7 +105,7 @@ impl MultiM {
     fn lend_for(&self, p: Owner, f: impl FnOnce()) -> Option<Owner> {
         self.stop_spinning();
         self.base.status().clear_curg();
-        self.loan.set(Some(self.lend(p, false)));
+        self.keep(self.lend(p, false));
         contain(f);
         self.reclaim()
     }
@@ -110,7 +118,7 @@ impl MultiM {
         self.base.count(&g, Count::LocalReadies);
         match loan.put(self.handle.lease(), g, next) {
             Ok((loan, stealable)) => {
-                self.loan.set(Some(loan));
+                self.keep(loan);
                 if stealable {
                     self.sched.wakep();
                 }
@@ -188,7 +196,9 @@ unsafe impl Carrier for MultiM {
     #[inline(always)]
     fn start_run(&self, p: Option<Owner>, g: &Runnable) {
         self.base.set_curg(g);
-        self.loan.set(p.map(|p| self.lend(p, g.header().kind() == Kind::Job)));
+        if let Some(p) = p {
+            self.keep(self.lend(p, g.header().kind() == Kind::Job));
+        }
         if self.instrumented {
             goroutine::start_trace(&self.base, g);
             jitter(self.base.core());
