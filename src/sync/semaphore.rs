@@ -95,6 +95,17 @@ impl Semaphore {
     pub(super) fn try_take(&self, n: u32) -> Result<(), TryAcquireError> {
         self.permits.lock().try_take(n as usize)
     }
+
+    #[inline]
+    fn poll_take(
+        &self,
+        cx: &mut Context<'_>,
+        reason: WaitReason,
+        n: u32,
+        ticket: &mut Option<Ticket>,
+    ) -> Poll<Result<(), AcquireError>> {
+        poll_permits(cx, reason, &self.permits, n as usize, ticket, |_, taken, _| taken)
+    }
 }
 
 impl fmt::Debug for Semaphore {
@@ -148,13 +159,13 @@ struct Request<G: Deref<Target: Gate>> {
 impl<G: Deref<Target: Gate>, R, F: Fn(Result<G, AcquireError>, u32) -> R> Future for Take<Request<G>, F> {
     type Output = R;
 
-    #[inline]
+    /// Always inlined, so that a guard is made where it is used, and not copied there.
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         const SPENT: &str = "a request for permits was polled after it completed";
         let this = self.project();
         let Request { gate, n, ticket } = this.request;
-        let permits = &gate.as_ref().expect(SPENT).semaphore().permits;
-        let poll = poll_permits(cx, *this.reason, permits, *n as usize, ticket, |_, taken, _| taken);
+        let poll = gate.as_ref().expect(SPENT).semaphore().poll_take(cx, *this.reason, *n, ticket);
         poll.map(|taken| (this.finish)(taken.and(Ok(gate.take().expect(SPENT))), *n))
     }
 }
