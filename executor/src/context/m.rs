@@ -2,7 +2,6 @@
 
 use super::core::{Core, Runtime};
 use super::counts::Count;
-use super::locals::Locals;
 use super::status::MStatus;
 use super::trace::{Event, Happening, Track};
 use crate::config::Hook;
@@ -33,9 +32,6 @@ pub(crate) trait M: RunQueue + 'static {
         false
     }
 }
-
-/// Parks the running goroutine, whose thread-locals these are.
-pub(crate) type Gopark = unsafe fn(&Locals, &Running);
 
 /// What an M lends to the goroutines that it runs, if they have thread-locals of their own.
 #[derive(Clone, Copy)]
@@ -73,14 +69,14 @@ pub(crate) struct MBase {
     /// The number of the P in whose name it runs tasks.
     p: Cell<Option<usize>>,
     /// Parks the goroutine that is running on this kind of M.
-    gopark: Gopark,
+    gopark: unsafe fn(&Running),
     host: Cell<Option<Host>>,
     /// The start of the run that is being traced.
     traced: Cell<Option<(u64, Happening)>>,
 }
 
 impl MBase {
-    pub(crate) fn new(runtime: Arc<dyn Runtime>, status: Arc<MStatus>, gopark: Gopark) -> MBase {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, status: Arc<MStatus>, gopark: unsafe fn(&Running)) -> MBase {
         let core = runtime.core().clone();
         let cache = Cache::new(core.slab().clone());
         MBase { runtime, core, status, cache, p: None.into(), gopark, host: None.into(), traced: None.into() }
@@ -116,7 +112,7 @@ impl MBase {
     }
 
     #[inline]
-    pub(crate) fn gopark(&self) -> Gopark {
+    pub(crate) fn gopark(&self) -> unsafe fn(&Running) {
         self.gopark
     }
 

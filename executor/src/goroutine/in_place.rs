@@ -22,11 +22,8 @@ pub(crate) fn run_in_place<C: Carrier<P = ()>>(m: &C, g: Runnable) {
 ///
 /// # Safety
 /// That of `gopark`, and the goroutine was started by `run_in_place`.
-pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(
-    locals: &Locals,
-    running: &Running,
-    sleep: fn(&C, Left) -> Runnable,
-) {
+pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(running: &Running, sleep: fn(&C, Left) -> Runnable) {
+    let locals = Locals::get();
     // SAFETY: the caller's.
     let (m, (left, ())) = unsafe { (carrier::<C>(locals), suspend::<C>(locals, running)) };
     let g = {

@@ -269,8 +269,9 @@ pub(super) unsafe fn suspend<C: Carrier>(locals: &Locals, running: &Running) -> 
 /// Suspends the running goroutine until it is woken, or for one turn if it has woken itself.
 ///
 /// # Safety
-/// The caller is a goroutine's own code, in one of a goroutine's modes, on a `C`. It passes its current thread-locals.
-pub(crate) unsafe fn gopark<C: Carrier>(locals: &Locals, running: &Running) {
+/// The caller is a goroutine's own code, in one of a goroutine's modes, on a `C`. `running` is its current one.
+pub(crate) unsafe fn gopark<C: Carrier>(running: &Running) {
+    let locals = Locals::get();
     // SAFETY: the caller's. A running goroutine is alive until it ends.
     let (m, routine, (left, mut p)) = unsafe {
         let g = running.goroutine().expect("the caller is one");

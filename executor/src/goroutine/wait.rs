@@ -21,21 +21,20 @@ pub(super) fn can_park(locals: &Locals) -> bool {
 #[inline(always)]
 unsafe fn gopark() {
     Running::tell_goroutine(Step::Suspended);
-    let (locals, running) = (Locals::get(), Running::get());
-    let base = locals.base().expect("a goroutine has an M");
+    let base = Locals::get().base().expect("a goroutine has an M");
     // One without a host makes no C call that parks, and may come back on other thread-locals.
     let gopark = if base.host().is_some() { gopark_marked } else { base.gopark() };
     // SAFETY: the function is that of the current M's kind.
-    unsafe { gopark(locals, running) };
+    unsafe { gopark(Running::get()) };
     Running::tell_goroutine(Step::Resumed);
 }
 
 /// # Safety
-/// `can_park`, and these are the current thread-locals.
-unsafe fn gopark_marked(locals: &Locals, running: &Running) {
+/// `can_park`, and `running` is the current one.
+unsafe fn gopark_marked(running: &Running) {
     let _critical = Critical::enter();
     // SAFETY: the function is that of the current M's kind.
-    unsafe { locals.base().expect("a goroutine has an M").gopark()(locals, running) };
+    unsafe { Locals::get().base().expect("a goroutine has an M").gopark()(running) };
 }
 
 /// Polls `future` to its end, parking the goroutine or blocking the thread in between.

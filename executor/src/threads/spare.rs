@@ -180,9 +180,9 @@ impl SpareM {
 
 /// # Safety
 /// That of `goroutine::gopark`.
-unsafe fn gopark_in_place(locals: &Locals, running: &Running) {
+unsafe fn gopark_in_place(running: &Running) {
     // SAFETY: the caller's. This is chosen only where `run_locked` runs goroutines in place.
-    unsafe { goroutine::gopark_in_place(locals, running, SpareM::wait_in_place) }
+    unsafe { goroutine::gopark_in_place(running, SpareM::wait_in_place) }
 }
 
 fn stay() -> ! {
