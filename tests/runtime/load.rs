@@ -1,7 +1,7 @@
 //! Under sustained load, slow tasks hold up nobody else, and get only the threads that help.
 
 use crate::rig::{Count, KINDS, builder, compute, counted, join, ms, runtime, stats};
-use crate::support::{alone, eventually};
+use crate::support::{alone, child, debug_with, eventually, finished};
 use gmp::debug::Restraint;
 use gmp::io::AsyncReadExt;
 use gmp::{Wait, task, time};
@@ -42,6 +42,31 @@ fn a_short_task_waits_behind_only_a_few_slow_ones() {
         join(slow);
         assert!(handoffs <= 10, "{handoffs} hand-offs came first");
     }
+}
+
+/// Without hand-off, a thread that sleeps keeps its P, as one does that the kernel has descheduled.
+#[test]
+fn a_p_that_is_never_out_of_work_rescues_the_tasks_of_one_that_has_stalled() {
+    let mut command = child(|| {
+        let (runtime, busy, done) = (runtime(2), Count::default(), Count::default());
+        let (own_busy, own_done) = (busy.clone(), done.clone());
+        runtime.spawn(async move {
+            own_busy.add();
+            while own_done.get() < 10 {
+                task::yield_now().await;
+            }
+        });
+        busy.sleep_until(1);
+        let stalled = runtime.spawn(async move {
+            // The last one stays in runnext.
+            for done in vec![done.clone(); 11] {
+                gmp::spawn(async move { done.add() });
+            }
+            eventually("the queued tasks have run", || done.get() >= 10);
+        });
+        stalled.wait().unwrap();
+    });
+    finished(command.env("GMP_DEBUG", debug_with("handoff=0")).output());
 }
 
 /// Each of these blockers is of its own origin, so nothing can be predicted, and the P changes hands at each.

@@ -88,6 +88,22 @@ fn the_ring_wraps_round_under_two_thieves() {
 }
 
 #[test]
+fn a_rescue_fills_a_ring_that_is_being_stolen_from() {
+    model(|| {
+        let (mut stalled, mut owner) = (p(0), p(1));
+        (1..=CAPACITY).for_each(|number| stalled.push(g(number)));
+        (1..=CAPACITY / 2).for_each(|number| owner.push(g(CAPACITY + number)));
+        let thief = spawn(&owner, |victim| {
+            let mut own = p(2);
+            own.steal_from(victim);
+            drain(own)
+        });
+        assert!(owner.rescue(&stalled) > 0);
+        assert_each_once([thief.join().unwrap(), drain(owner), drain(stalled)], CAPACITY + CAPACITY / 2);
+    });
+}
+
+#[test]
 fn an_overflow_keeps_its_order_while_a_thief_takes_from_it() {
     const COUNT: usize = 2 * CAPACITY + 1;
     for take in [Owner::relieve, Owner::steal_from] {

@@ -108,6 +108,7 @@ impl MultiM {
             p = self.look_up(p)?;
         } else {
             self.refill(&mut p);
+            self.rescue_neighbour(&mut p, nanotime());
         }
         if !p.has_work() {
             // With no other P to steal from, this M is about to poll anyway, and blocking.
@@ -141,7 +142,8 @@ impl MultiM {
     fn look_up(&self, mut p: Owner) -> Option<Owner> {
         let sched = &*self.sched;
         self.ticks.set(self.interval());
-        self.close_round(&mut p);
+        let now = self.close_round(&mut p);
+        self.rescue_neighbour(&mut p, now);
         if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());
         }

@@ -4,6 +4,7 @@ mod audit;
 mod find;
 mod lane;
 mod life;
+mod neighbour;
 
 pub(super) use life::main;
 
@@ -16,6 +17,7 @@ use crate::task::{Home, Kind, RunQueue, Runnable, UNSTABLE, contain};
 use crate::threads::Client;
 use audit::Timed;
 use gmp_sys::thread::ThreadState;
+use neighbour::Glance;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -34,6 +36,7 @@ struct MultiM {
     ticks: Cell<u32>,
     /// Gs that may still come from runnext in a row.
     chain: Cell<u8>,
+    glance: Cell<Glance>,
     /// Whether runs are traced or delayed at random.
     instrumented: bool,
     /// Whether this run is instrumented or timed. It keeps both off the quick path with one test.
@@ -68,6 +71,7 @@ impl MultiM {
             lends_lightly: false.into(),
             ticks: 0.into(),
             chain: 0.into(),
+            glance: Cell::default(),
             instrumented,
             watchful: instrumented.into(),
             timed: None.into(),

@@ -375,6 +375,19 @@ impl Owner {
         self.count_stolen(count)
     }
 
+    /// Takes the ring of a `victim` that runs nothing, as far as ours has room. Returns how many Gs that was.
+    pub(super) fn rescue(&mut self, victim: &P) -> usize {
+        let mut count = 0;
+        while self.open_len() == 0 && self.ring_len() <= BATCH && count < BATCH {
+            // SAFETY: we are the owner, so the ring gets no fuller.
+            match unsafe { self.ring.steal_from(&victim.ring) } {
+                0 => break,
+                more => count += more,
+            }
+        }
+        self.count_stolen(count)
+    }
+
     fn count_stolen(&mut self, count: usize) -> usize {
         if count > 0 {
             self.counts.steals.add(count as u64);

@@ -86,7 +86,7 @@ impl<T> Ring<T> {
     /// Moves half of `victim`'s entries, rounded up, into this ring. Returns how many.
     ///
     /// # Safety
-    /// The caller owns this ring, which is empty.
+    /// The caller owns this ring, and has seen that it is at most half full.
     pub(in crate::multi) unsafe fn steal_from(&self, victim: &Ring<T>) -> usize {
         let own_tail = self.ends.tail.load(Relaxed);
         loop {

@@ -1,0 +1,44 @@
+//! An eye on one other P at a time, for Gs that are queued behind a thread which the kernel is not running.
+//!
+//! Sysmon leaves such a thread its P. And an M does not steal while its timers and the netpoller keep it in work, so
+//! those Gs would wait for a whole time slice of the kernel's, often the very M's.
+
+use super::MultiM;
+use crate::context::{Happening, fastrand};
+use crate::lanes::SHORT;
+use crate::multi::p::{Owner, P};
+
+/// What an M last saw of another P.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Glance {
+    p: usize,
+    progress: u64,
+    at: u64,
+}
+
+fn progress(p: &P) -> u64 {
+    p.runs() + p.metrics().transitions()
+}
+
+impl MultiM {
+    /// Takes the Gs of the P that it last glanced at, if that has started none since. Then it glances at another.
+    pub(super) fn rescue_neighbour(&self, p: &mut Owner, now: u64) {
+        let (sched, last) = (&*self.sched, self.glance.get());
+        // Each glance costs the other P a line of its cache.
+        if now < last.at + SHORT || sched.idle().busy_ps() < 2 {
+            return;
+        }
+        let stalled =
+            sched.ps().get(last.p).filter(|other| other.id() != p.id() && progress(other) == last.progress);
+        if let Some((victim, count @ 1..)) = stalled.map(|victim| (victim, p.rescue(victim))) {
+            self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
+            sched.wakep();
+        }
+        let count = sched.ps().len();
+        let next = sched
+            .ps()
+            .get((p.id() + 1 + fastrand(count as u32 - 1) as usize) % count)
+            .expect("it has been made");
+        self.glance.set(Glance { p: next.id(), progress: progress(next), at: now });
+    }
+}
