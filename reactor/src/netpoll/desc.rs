@@ -31,8 +31,29 @@ struct Entry {
 #[derive(Default)]
 struct Waiters {
     slots: [Option<Entry>; 2],
+    /// The head of the queue, if it came when that was empty. A lone waiter then touches no other memory.
+    first: Option<(EntryId, Entry)>,
     queue: BTreeMap<EntryId, Entry>,
     ids_given: u64,
+}
+
+impl Waiters {
+    /// Returns the entry that `id` had.
+    fn enqueue(&mut self, id: EntryId, entry: Entry) -> Option<Entry> {
+        if self.first.as_ref().map_or(self.queue.is_empty(), |&(first, _)| first == id) {
+            self.first.replace((id, entry)).map(|(_, old)| old)
+        } else {
+            self.queue.insert(id, entry)
+        }
+    }
+
+    fn dequeue(&mut self, id: EntryId) -> Option<Entry> {
+        match self.first.take_if(|&mut (first, _)| first == id) {
+            Some((_, entry)) => Some(entry),
+            None if self.queue.is_empty() => None,
+            None => self.queue.remove(&id),
+        }
+    }
 }
 
 /// Aligned so that Ps serving neighbouring descriptors do not share a cache line.
@@ -63,7 +84,7 @@ impl PollDesc {
                 waiters.ids_given += 1;
                 EntryId::MIN.saturating_add(waiters.ids_given)
             });
-            waiters.queue.insert(*entry_id, entry)
+            waiters.enqueue(*entry_id, entry)
         })
     }
 
@@ -93,7 +114,7 @@ impl PollDesc {
     }
 
     pub(super) fn cancel(&self, entry_id: EntryId) {
-        let entry = self.waiters.lock().queue.remove(&entry_id);
+        let entry = self.waiters.lock().dequeue(entry_id);
         drop(entry);
     }
 
@@ -116,6 +137,10 @@ impl PollDesc {
         for slot in &mut waiters.slots {
             ready.extend(slot.take_if(is_due).map(|entry| entry.waker));
         }
+        ready.extend(waiters.first.take_if(|(_, entry)| is_due(entry)).map(|(_, entry)| entry.waker));
+        if waiters.queue.is_empty() {
+            return;
+        }
         waiters.queue.retain(|_, entry| {
             let due = is_due(entry);
             if due {
@@ -127,7 +152,7 @@ impl PollDesc {
 
     pub(super) fn has_waiters(&self) -> bool {
         let waiters = self.waiters.lock();
-        waiters.slots.iter().any(Option::is_some) || !waiters.queue.is_empty()
+        waiters.slots.iter().any(Option::is_some) || waiters.first.is_some() || !waiters.queue.is_empty()
     }
 
     /// Forgets the present descriptor and starts `generation`. Returns the wakers that were left behind,

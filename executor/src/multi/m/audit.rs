@@ -121,7 +121,9 @@ impl MultiM {
         let unwanted = |p: &&mut Owner| !p.has_work() && self.sched.idle().idle_ps() > 0;
         let harmless = run.wall >= SHORT && !run.blocked && p.as_ref().is_some_and(unwanted);
         let slow = !harmless && run.is_slow(convoy || caught_at.is_some());
-        if let Some(p) = p.filter(|_| run.wall >= SHORT) {
+        // One that the kernel has shown to be merely descheduled gives no cause for more questions.
+        let explained = stopwatch.is_thorough() && !slow && run.cpu < SHORT;
+        if let Some(p) = p.filter(|_| run.wall >= SHORT && !explained) {
             p.saw_long_run(slow);
         }
         // Sysmon has told the lane of its own catch, and a long run that was not measured in full says nothing.

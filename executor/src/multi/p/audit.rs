@@ -17,8 +17,8 @@ const BRIEF_MEAN: u64 = MICROSECOND / 2;
 pub(in crate::multi) struct Audit {
     /// Gs that are still to be screened and timed.
     left: usize,
-    /// Whether one of them has been long, so that it pays to ask the kernel why.
-    thorough: bool,
+    /// How many of them follow a long run, so that it pays to ask the kernel about them.
+    thorough: usize,
     /// The time and the P's count of runs when this round began.
     round: (u64, u64),
     /// The P has changed hands in the middle of it.
@@ -43,17 +43,18 @@ impl Audit {
     pub(in crate::multi) fn count_run(&mut self) -> bool {
         let on = self.is_on();
         self.left -= usize::from(on);
-        self.thorough &= on;
+        self.thorough = self.thorough.saturating_sub(1);
         on
     }
 
     pub(in crate::multi) fn is_thorough(&self) -> bool {
-        self.thorough
+        self.thorough > 0
     }
 
     /// The `queued` Gs behind that run may be of its kind.
     pub(in crate::multi) fn saw_long_run(&mut self, queued: usize) {
-        (self.left, self.thorough) = (self.left.max(queued + RUNS), true);
+        self.thorough = self.thorough.max(queued + RUNS);
+        self.left = self.left.max(self.thorough);
     }
 
     pub(in crate::multi) fn round_began(&self) -> u64 {
