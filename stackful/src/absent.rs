@@ -61,6 +61,12 @@ impl Context {
 
     pub const EMPTY: Context = Context(());
 
+    pub fn is_empty(self) -> bool {
+        true
+    }
+
+    pub fn prefetch(self) {}
+
     #[must_use]
     pub fn with_current_thread_locals(self) -> Context {
         self

@@ -22,6 +22,22 @@ impl Context {
     /// A place for [`switch`] to save into. It cannot be switched to.
     pub const EMPTY: Context = Context { frame: ptr::null_mut(), thread_pointer: ptr::null_mut() };
 
+    /// Whether this is [`Context::EMPTY`].
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.frame.is_null()
+    }
+
+    /// Asks the processor for the memory that a switch to it will touch first: its innermost frames, and the
+    /// thread-locals next to its thread pointer. The stack need not exist any more.
+    pub fn prefetch(self) {
+        const LINE: isize = 64;
+        let frames = (0..28).map(|line| self.frame.cast::<u8>().wrapping_offset(line * LINE));
+        frames
+            .chain((-5..3).map(|line| self.thread_pointer.wrapping_offset(line * LINE)))
+            .for_each(arch::prefetch);
+    }
+
     /// Makes the context run on the caller's thread-locals.
     ///
     /// A stack without a block of its own needs this before each resumption.

@@ -49,6 +49,26 @@ fn a_close_that_goes_unseen_only_delays() {
     });
 }
 
+/// Only one of them has the descriptor's reminder, and the others must get by without.
+#[test]
+fn a_close_that_goes_unseen_only_delays_several_readers() {
+    crate::support::alone(|| {
+        on_one_thread(|| {
+            let (reader, writer) = UnixStream::pair().unwrap();
+            pass_a_byte(&reader, &writer);
+            // SAFETY: the stream takes the descriptor, and closes it within the C library.
+            assert_eq!(unsafe { libc::fclose(libc::fdopen(reader.into_raw_fd(), c"r".as_ptr())) }, 0);
+            let (reader, mut writer) = UnixStream::pair().unwrap();
+            let reader = std::sync::Arc::new(reader);
+            let readers =
+                [(); 3].map(|()| reader.clone()).map(|reader| gmp::go(move || (&*reader).read(&mut [0])));
+            gmp::gosched();
+            writer.write_all(b"abc").unwrap();
+            assert_eq!(readers.map(|reader| reader.wait().unwrap().unwrap()), [1; 3]);
+        })
+    });
+}
+
 #[test]
 fn new_settings_apply_to_the_next_call_on_any_duplicate() {
     on_one_thread(|| {

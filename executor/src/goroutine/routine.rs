@@ -89,6 +89,9 @@ impl Custom {
 /// Follows the header. All but `custom` is guarded by rule 1, so a reference comes from a `Runnable`.
 pub(crate) struct Routine {
     context: UnsafeCell<Context>,
+    /// Where the goroutine was left that the netpoller or a timer has queued just behind this one, if any. Among
+    /// thousands, its stack is in no cache, and can be fetched while this one runs.
+    follower: Cell<Context>,
     /// None before the first run, unless a builder reserved it, and after the last.
     stack: Cell<Option<Stack>>,
     custom: Option<Box<Custom>>,
@@ -101,8 +104,8 @@ pub(super) const CONTEXT_OFFSET: usize = std::mem::offset_of!(Routine, context);
 impl Routine {
     #[inline]
     pub(crate) fn new() -> Routine {
-        let (context, stack) = (Context::EMPTY.into(), None.into());
-        Routine { context, stack, custom: None, started: false.into(), own_thread_locals: true }
+        let (context, follower, stack) = (Context::EMPTY.into(), Context::EMPTY.into(), None.into());
+        Routine { context, follower, stack, custom: None, started: false.into(), own_thread_locals: true }
     }
 
     /// Reserves its stack, unless it will run on its thread's.
@@ -155,6 +158,22 @@ impl Routine {
     #[inline]
     pub(super) fn context(&self) -> *mut Context {
         self.context.get()
+    }
+
+    /// Notes that `next` is about to be queued behind `g`.
+    #[inline]
+    pub(crate) fn line_up(g: &Runnable, next: &Runnable) {
+        if let Some((routine, next)) = Routine::of(g).zip(Routine::of(next)) {
+            // SAFETY: rule 1.
+            routine.follower.set(unsafe { *next.context() });
+        }
+    }
+
+    #[inline]
+    pub(super) fn prefetch_follower(&self) {
+        if !self.follower.get().is_empty() {
+            self.follower.replace(Context::EMPTY).prefetch();
+        }
     }
 
     /// The stack that a builder has reserved, before the first run.

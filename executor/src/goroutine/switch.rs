@@ -111,6 +111,7 @@ unsafe fn transfer<C: Carrier>(save: *mut Context, to: Context, transfer: Transf
 fn context_of<C: Carrier>(m: &C, g: &Runnable, routine: &Routine) -> Option<Context> {
     let begin = g.begin();
     let context = if routine.has_started() {
+        routine.prefetch_follower();
         // SAFETY: rule 1.
         unsafe { *routine.context() }
     } else if begin == Begin::Cancel {

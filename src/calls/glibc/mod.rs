@@ -13,6 +13,7 @@ mod descriptors;
 mod futex;
 mod next;
 mod poll;
+mod reminder;
 mod signal;
 mod sleep;
 mod transfer;

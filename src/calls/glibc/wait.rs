@@ -220,7 +220,9 @@ impl Call<'_, '_> {
             }
             watch.registration().clear(seen, wanted);
         }
-        let limits = [timeout, self.trusts.then_some(TRUST), self.pause.map(|pause| waited + pause)];
+        let reminder = self.trusts.then(|| watch.reminder().set(self.caller, later(began, TRUST))).flatten();
+        let trust = (self.trusts && reminder.is_none()).then_some(TRUST);
+        let limits = [timeout, trust, self.pause.map(|pause| waited + pause)];
         let until = limits.into_iter().flatten().min().map(|limit| later(began, limit));
         self.pause = self.pause.map(|pause| (2 * pause).min(PAUSES[1]));
         match park(self.caller, || [(watch.registration().waiter(), wanted)], until, self.ambient)? {

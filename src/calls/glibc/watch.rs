@@ -3,6 +3,7 @@
 //! All of it is a cache. It is dropped when the descriptor is closed or changed through one of our symbols, and a wait
 //! that has relied on it for long asks the kernel again: `fclose` and raw system calls go unseen.
 
+use super::reminder::Reminder;
 use super::{Outcome, Stop, WOULD_BLOCK, check, next};
 use gmp_executor::call::Caller;
 use gmp_executor::critical::{self, Critical};
@@ -41,6 +42,7 @@ struct Slot {
     is_watched: AtomicBool,
     /// One for each runtime that has waited.
     watches: Lock<Vec<Arc<Watch>>>,
+    reminder: Reminder,
 }
 
 impl Slot {
@@ -295,6 +297,11 @@ impl Watch {
     #[inline]
     pub(super) fn registration(&self) -> &Registration {
         self.registered.registration()
+    }
+
+    #[inline]
+    pub(super) fn reminder(&self) -> &'static Reminder {
+        &self.registered.source().slot.reminder
     }
 
     #[inline]

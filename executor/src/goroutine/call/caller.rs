@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// A goroutine with thread-locals of its own, whose own code has made a C call. Calls that are made while this
 /// lives go to the kernel.
@@ -48,6 +48,13 @@ impl Caller {
     pub(super) fn g(&self) -> GRef {
         // SAFETY: a running goroutine holds its own `Runnable`, which this only borrows.
         unsafe { Runnable::from_ptr(Running::get().goroutine().expect("the caller is one")) }.reference()
+    }
+
+    /// Ends its next or current park.
+    #[inline]
+    pub fn waker(&self) -> Waker {
+        // SAFETY: it stays in this frame.
+        Waker::clone(&unsafe { Running::get().goroutine_waker() }.expect("the caller is a goroutine"))
     }
 
     /// Calls `f` as if on another thread: that of its M, which stands still meanwhile. A panic aborts.

@@ -12,6 +12,6 @@ mod deadline;
 pub mod futex;
 
 pub(crate) use super::sleepers::relay::flush;
-pub use super::sleepers::relay::has_started;
+pub use super::sleepers::relay::{has_started, wake_at};
 pub use caller::Caller;
 pub use deadline::Deadline;

@@ -15,7 +15,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 /// A deadline, and a number that tells equal ones apart.
-pub(crate) type Key = (u64, u64);
+pub type Key = (u64, u64);
 
 #[cfg(not(all(gmp_loom, test)))]
 pub(crate) static TABLE: Table<GRef, 4096> = Table::new();
@@ -100,7 +100,8 @@ pub(crate) fn flush() {
     MAILBOX.take().for_each(GRef::goready);
 }
 
-pub(crate) fn wake_at(deadline: u64, waker: Waker) -> Key {
+/// Has the relay call `waker` at `deadline`, in real time.
+pub fn wake_at(deadline: u64, waker: Waker) -> Key {
     static SERIAL: AtomicU64 = AtomicU64::new(0);
     let (key, mut alarms) = ((deadline, SERIAL.fetch_add(1, Relaxed)), lock(&ALARMS));
     alarms.insert(key, waker);

@@ -2,10 +2,11 @@
 
 use super::MultiM;
 use crate::context::{Count, Happening, Locals, fastrand, jitter};
-use crate::goroutine::execute;
+use crate::goroutine::{Routine, execute};
 use crate::multi::p::Owner;
 use crate::task::{Kind, Runnable, contain, wake_in_hand};
 use gmp_reactor::nanotime;
+use std::task::Waker;
 
 /// How often a spinning M visits every other P.
 const STEAL_PASSES: u32 = 4;
@@ -178,36 +179,54 @@ impl MultiM {
     /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order.
     pub(super) fn wake_collected(&self, mut p: Option<Owner>) -> Option<Owner> {
         let mut ready = self.wakers.take();
-        let mut queued = false;
-        for waker in ready.drain(..) {
-            p = match (wake_in_hand(waker), p) {
-                (Ok(None), p) => p,
-                (Ok(Some(g)), Some(mut p))
-                    if self.base.cache().is_home_of(&g) && g.header().kind() != Kind::Locked =>
-                {
-                    self.base.count(&g, Count::LocalReadies);
-                    p.push_promptly(g);
-                    queued = true;
-                    Some(p)
-                }
-                (Ok(Some(g)), Some(p)) => self.lend_for(p, || g.send_home()),
-                (Err(waker), Some(p)) => self.lend_for(p, || waker.wake()),
-                (other, None) => {
-                    contain(|| {
-                        other.map_or_else(
-                            |waker| waker.wake(),
-                            |g| g.into_iter().for_each(Runnable::send_home),
-                        )
-                    });
-                    None
-                }
+        let (mut woken, mut queued) =
+            (ready.drain(..).filter_map(|waker| wake_in_hand(waker).transpose()), false);
+        loop {
+            let other = match &mut p {
+                Some(p) => self.queue_own(p, &mut woken, &mut queued),
+                None => woken.next(),
             };
+            let Some(other) = other else { break };
+            let wake = || other.map_or_else(Waker::wake, Runnable::send_home);
+            match p {
+                Some(held) => p = self.lend_for(held, wake),
+                None => contain(wake),
+            }
         }
+        drop(woken);
         self.wakers.set(ready);
         if queued && p.as_ref().is_some_and(|p| p.ring_len() > 1 || p.runnext_address() != 0) {
             self.sched.wakep();
         }
         p
+    }
+
+    /// Queues Gs for as long as they are this P's to run, and sets `queued` if any is. Returns what came next.
+    fn queue_own(
+        &self,
+        p: &mut Owner,
+        woken: impl Iterator<Item = Result<Runnable, Waker>>,
+        queued: &mut bool,
+    ) -> Option<Result<Runnable, Waker>> {
+        let (mut last, mut other) = (None, None);
+        for next in woken {
+            match next {
+                Ok(g) if self.base.cache().is_home_of(&g) && g.header().kind() != Kind::Locked => {
+                    self.base.count(&g, Count::LocalReadies);
+                    if let Some(before) = last.take() {
+                        Routine::line_up(&before, &g);
+                        p.push_promptly(before);
+                    }
+                    (last, *queued) = (Some(g), true);
+                }
+                next => {
+                    other = Some(next);
+                    break;
+                }
+            }
+        }
+        last.into_iter().for_each(|g| p.push_promptly(g));
+        other
     }
 
     fn steal(&self, p: &mut Owner) -> Option<Runnable> {
