@@ -26,6 +26,7 @@ impl Locals {
     #[inline]
     pub(crate) fn renew_budget(&self) {
         self.budget.set(BUDGET);
+        self.refusals.set(0);
     }
 
     pub(crate) fn save_budget(&self) -> SavedBudget {
@@ -66,8 +67,7 @@ impl Locals {
     fn refuse(&self, cx: &Context<'_>) -> bool {
         self.refusals.set(self.refusals.get() + 1);
         if self.refusals.get() > MAX_REFUSALS {
-            self.budget.set(BUDGET);
-            self.refusals.set(0);
+            self.renew_budget();
             return false;
         }
         cx.waker().wake_by_ref();
@@ -81,7 +81,6 @@ impl Locals {
                 self.count(Count::SpentBudgets);
             }
             self.budget.set(self.budget.get().saturating_sub(1));
-            self.refusals.set(0);
         }
     }
 }
@@ -119,12 +118,13 @@ pub fn poll_fair_op<S, T>(
             return Poll::Pending;
         }
     }
+    // In advance, which spares an operation that is ready a second look-up.
+    locals.charge();
     let poll = f(state, cx);
-    // `f` may run code of the user's, and that may park.
-    let locals = Locals::get();
-    if poll.is_ready() {
-        locals.charge();
-    } else {
+    if poll.is_pending() {
+        // `f` may run code of the user's, and that may park.
+        let locals = Locals::get();
+        locals.budget.set(locals.budget.get().saturating_add(locals.limited.get().into()));
         locals.reason.set(reason);
     }
     poll

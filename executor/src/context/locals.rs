@@ -51,7 +51,7 @@ pub(crate) struct Locals {
     pub(super) budget: Cell<u8>,
     /// Whether the budget applies.
     pub(super) limited: Cell<bool>,
-    /// Operations that were refused in a row for lack of budget.
+    /// Operations that were refused since the budget was last renewed.
     pub(super) refusals: Cell<u16>,
     pub(super) reason: Cell<WaitReason>,
 }
