@@ -12,7 +12,7 @@ mod support;
 mod trace;
 
 use gmp::runtime::{Builder, Runtime};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -39,12 +39,8 @@ fn stderr_with(debug: &str, body: impl FnOnce()) -> String {
 
 /// Blocks until `holds`.
 #[track_caller]
-fn until(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never came true");
-        std::thread::sleep(MS);
-    }
+fn until(holds: impl FnMut() -> bool) {
+    support::eventually("it comes true", holds);
 }
 
 /// Lets a child wait for what it prints itself. Its parent sees all of it when this is dropped.

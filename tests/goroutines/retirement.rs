@@ -7,8 +7,7 @@ use gmp::sync::Notify;
 use gmp::{GoroutineMode, Wait, chan};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Stacks retire when idle threads do. The pool is the process's, so tests that use this run alone.
 pub fn impatient_runtime() -> Runtime {
@@ -16,12 +15,8 @@ pub fn impatient_runtime() -> Runtime {
 }
 
 #[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never came true");
-        thread::sleep(Duration::from_millis(10));
-    }
+pub fn eventually(holds: impl FnMut() -> bool) {
+    crate::support::eventually("it comes true", holds);
 }
 
 /// Runs `body` in `count` goroutines that are all alive at once, and `meanwhile` when all have run it.

@@ -4,6 +4,7 @@
 #![allow(clippy::duplicate_mod)]
 
 use criterion::{Criterion, SamplingMode};
+use gmp_benches::report::median;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -81,11 +82,6 @@ macro_rules! on {
 
 on!(on_gmp, gmp);
 on!(on_tokio, tokio);
-
-fn median(mut samples: Vec<f64>) -> Option<f64> {
-    samples.sort_by(f64::total_cmp);
-    samples.get(samples.len() / 2).copied()
-}
 
 fn main() {
     const SAMPLES: usize = 15;

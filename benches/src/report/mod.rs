@@ -15,13 +15,16 @@ pub enum Figure {
     Failed,
 }
 
+/// None if there are no samples.
+pub fn median(mut samples: Vec<f64>) -> Option<f64> {
+    samples.sort_by(f64::total_cmp);
+    let last = samples.len().checked_sub(1)?;
+    Some(samples[last / 2].midpoint(samples[samples.len() / 2]))
+}
+
 impl Figure {
-    pub fn median(mut samples: Vec<f64>) -> Figure {
-        samples.sort_by(f64::total_cmp);
-        match samples.len() {
-            0 => Figure::Absent,
-            count => Figure::Measured(samples[(count - 1) / 2].midpoint(samples[count / 2])),
-        }
+    pub fn median(samples: Vec<f64>) -> Figure {
+        median(samples).map_or(Figure::Absent, Figure::Measured)
     }
 }
 

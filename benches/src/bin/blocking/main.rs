@@ -10,6 +10,7 @@ use gmp::debug::BlockingCalls;
 use gmp::io::{AsyncReadExt, AsyncWriteExt};
 use gmp::net::TcpStream;
 use gmp::runtime::Builder;
+use gmp_benches::report::median;
 use gmp_benches::runner;
 use std::error::Error;
 use std::io::{BufRead, BufReader};
@@ -85,8 +86,9 @@ fn compare(filters: &[&str]) -> Result<()> {
             }
         }
         for (index, figure) in figures.iter().enumerate() {
-            let [gmp, go, threads] =
-                runs.each_ref().map(|runs| median(runs.iter().map(|run| run[index]).collect()));
+            let [gmp, go, threads] = runs
+                .each_ref()
+                .map(|runs| median(runs.iter().map(|run| run[index]).collect()).expect("there are rounds"));
             let ratios = format!("{:.2} | {:.2}", gmp / go, gmp / threads);
             println!(
                 "| {workload}, {tasks} tasks: {figure} | {gmp:.1} | {go:.1} | {threads:.1} | {ratios} |"
@@ -140,11 +142,6 @@ async fn exchange(mut stream: TcpStream, trips: usize) -> Result<TcpStream> {
         assert_eq!(reply[..length], message);
     }
     Ok(stream)
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
 }
 
 fn nanos_each(time: Duration, operations: usize) -> f64 {
