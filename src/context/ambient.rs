@@ -194,9 +194,26 @@ pub(crate) fn or_fail<T>(
 /// The same for a future that may be left pending.
 #[inline]
 pub(crate) fn unless_interrupted<T>(
-    mut future: impl Future<Output = T> + Unpin,
+    future: impl Future<Output = T> + Unpin,
     reason: WaitReason,
-    failure: impl Fn() -> T,
+    failure: impl Fn() -> T + Unpin,
 ) -> impl Future<Output = T> {
-    std::future::poll_fn(move |cx| or_fail(Pin::new(&mut future).poll(cx), cx, reason, |_| failure()))
+    UnlessInterrupted { future, reason, failure }
+}
+
+/// Not a `poll_fn`, which the compiler leaves out of line.
+struct UnlessInterrupted<F, G> {
+    future: F,
+    reason: WaitReason,
+    failure: G,
+}
+
+impl<F: Future + Unpin, G: Fn() -> F::Output + Unpin> Future for UnlessInterrupted<F, G> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> task::Poll<F::Output> {
+        let UnlessInterrupted { future, reason, failure } = self.get_mut();
+        or_fail(Pin::new(future).poll(cx), cx, *reason, |_| failure())
+    }
 }

@@ -109,7 +109,7 @@ impl MultiM {
             p = self.look_up(p)?;
         } else {
             self.refill(&mut p);
-            self.rescue_neighbour(&mut p, nanotime());
+            self.rescue_neighbour(&mut p, nanotime);
         }
         if !p.has_work() {
             // With no other P to steal from, this M is about to poll anyway, and blocking.
@@ -144,7 +144,7 @@ impl MultiM {
         let sched = &*self.sched;
         self.ticks.set(self.interval());
         let now = self.close_round(&mut p);
-        self.rescue_neighbour(&mut p, now);
+        self.rescue_neighbour(&mut p, || now);
         if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());
         }

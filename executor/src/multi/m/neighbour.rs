@@ -22,12 +22,12 @@ fn progress(p: &P) -> u64 {
 
 impl MultiM {
     /// Takes the Gs of the P that it last glanced at, if that has started none since. Then it glances at another.
-    pub(super) fn rescue_neighbour(&self, p: &mut Owner, now: u64) {
+    #[inline]
+    pub(super) fn rescue_neighbour(&self, p: &mut Owner, now: impl FnOnce() -> u64) {
         let (sched, last) = (&*self.sched, self.glance.get());
         // Each glance costs the other P a line of its cache.
-        if now < last.at + SHORT || sched.idle().busy_ps() < 2 {
-            return;
-        }
+        let now = (sched.idle().busy_ps() > 1).then(now);
+        let Some(now) = now.filter(|&now| now >= last.at + SHORT) else { return };
         let stalled =
             sched.ps().get(last.p).filter(|other| other.id() != p.id() && progress(other) == last.progress);
         if let Some((victim, count @ 1..)) = stalled.map(|victim| (victim, p.rescue(victim))) {
