@@ -29,8 +29,8 @@ type Call = Box<dyn FnOnce() + Send>;
 /// What sysmon finds when it wakes.
 #[derive(Default)]
 pub(super) struct Requests {
-    /// This round is the first after a quiet spell.
-    pub(super) first_look: bool,
+    /// This round is the first after a quiet spell, and the next is to follow no sooner than this.
+    pub(super) first_look: Option<u64>,
     /// Work is waiting for a thread.
     pub(super) starved: bool,
     /// Lanes to watch, each with the time when it asked.
@@ -102,7 +102,9 @@ impl Pace {
         let state = alarm.state();
         if let Some(since) = state.idle_since.take() {
             state.quiet = now.saturating_sub(since) >= QUIET_SPELL;
-            state.requests.first_look |= state.quiet;
+            if state.quiet {
+                state.requests.first_look = Some(state.patience);
+            }
             let delay = if state.quiet { state.first_delay() } else { SLOWEST_TICK };
             alarm.no_later_than(now + delay);
         }
@@ -190,23 +192,22 @@ impl Pace {
     /// For sysmon, after a round. `plan` is told whether every P is idle.
     pub(super) fn end_round(
         &self,
-        handed_off: bool,
+        outcome: Outcome,
         appointment: Option<u64>,
         all_idle: impl Fn() -> bool,
         plan: impl FnOnce(bool) -> Plan,
     ) {
         let mut alarm = self.alarm.lock();
-        if handed_off {
-            alarm.state().patience = 0;
-        }
+        let state = alarm.state();
+        state.patience = match outcome {
+            Outcome::HandOff => 0,
+            Outcome::FalseAlarm => (state.patience + state.first_delay() / 2).min(SLOWEST_TICK / 2),
+            Outcome::Routine => state.patience,
+        };
         let next = match plan(self.confirm_idle(all_idle)) {
             Plan::Round(due) => due,
-            Plan::Sleep { until, in_vain } => {
-                let state = alarm.state();
-                if in_vain {
-                    state.patience = (state.patience + state.first_delay() / 2).min(SLOWEST_TICK / 2);
-                }
-                state.idle_since.get_or_insert_with(nanotime);
+            Plan::Sleep { until } => {
+                alarm.state().idle_since.get_or_insert_with(nanotime);
                 until
             }
         };
@@ -215,10 +216,18 @@ impl Pace {
     }
 }
 
+/// What a round has come to.
+pub(super) enum Outcome {
+    HandOff,
+    /// It was the first after a quiet spell, and no G was holding anything up.
+    FalseAlarm,
+    Routine,
+}
+
 /// What sysmon does after a round.
 pub(super) enum Plan {
     /// A P is busy, so another is due then.
     Round(u64),
-    /// Every P is idle. It was `in_vain` if it woke for them and has taken none.
-    Sleep { until: u64, in_vain: bool },
+    /// Every P is idle.
+    Sleep { until: u64 },
 }

@@ -124,7 +124,7 @@ impl MultiM {
         // One that the kernel has shown to be merely descheduled gives no cause for more questions.
         let explained = stopwatch.is_thorough() && !slow && run.cpu < SHORT;
         if let Some(p) = p.filter(|_| run.wall >= SHORT && !explained) {
-            p.saw_long_run(slow);
+            if slow { p.saw_slow_run() } else { p.audit().saw_long_run(now) }
         }
         // Sysmon has told the lane of its own catch, and a long run that was not measured in full says nothing.
         let telling =

@@ -1,12 +1,17 @@
 //! A P's record of how long its runs take, which says when they are worth timing one by one, and how many may
 //! jump the queue.
 
-use crate::units::MICROSECOND;
+use crate::units::{MICROSECOND, MILLISECOND};
 
 /// A P whose runs take this long on average is audited. Timing them then adds under a hundredth.
 const LONG_MEAN: u64 = 15 * MICROSECOND;
 /// How many runs an audit lasts beyond its cause.
 const RUNS: usize = 16;
+/// A run that is long, but not known to be slow, has the kernel asked about that many more. On average that happens at
+/// most this often: in some services every run is long, and the questions would take a twentieth of the CPU.
+const INQUIRY_EVERY: u64 = 4 * MILLISECOND;
+/// How many such inquiries a P can save up.
+const SAVED_INQUIRIES: u64 = 16;
 
 /// How many Gs in a row may come from runnext while the ring waits. Each G in the ring may start such a chain, so it
 /// is long only while runs are so brief that a warm cache is most of their cost.
@@ -19,6 +24,8 @@ pub(in crate::multi) struct Audit {
     left: usize,
     /// How many of them follow a long run, so that it pays to ask the kernel about them.
     thorough: usize,
+    /// When the inquiries so far will have been paid for.
+    in_debt_until: u64,
     /// The time and the P's count of runs when this round began.
     round: (u64, u64),
     /// The P has changed hands in the middle of it.
@@ -52,9 +59,18 @@ impl Audit {
     }
 
     /// The `queued` Gs behind that run may be of its kind.
-    pub(in crate::multi) fn saw_long_run(&mut self, queued: usize) {
+    pub(in crate::multi) fn saw_slow_run(&mut self, queued: usize) {
         self.thorough = self.thorough.max(queued + RUNS);
         self.left = self.left.max(self.thorough);
+    }
+
+    /// For one that was not found slow.
+    pub(in crate::multi) fn saw_long_run(&mut self, now: u64) {
+        self.left = self.left.max(RUNS);
+        if !self.is_thorough() && self.in_debt_until < now + SAVED_INQUIRIES * INQUIRY_EVERY {
+            self.in_debt_until = self.in_debt_until.max(now) + INQUIRY_EVERY;
+            self.thorough = RUNS;
+        }
     }
 
     pub(in crate::multi) fn round_began(&self) -> u64 {
@@ -83,12 +99,43 @@ impl Audit {
 }
 
 #[cfg(all(test, not(gmp_loom)))]
-#[test]
-fn longer_runs_shorten_the_chain_and_then_start_an_audit() {
-    let after_runs_of = |mean: u64| {
+mod tests {
+    use super::*;
+
+    #[test]
+    fn longer_runs_shorten_the_chain_and_then_start_an_audit() {
+        let after_runs_of = |mean: u64| {
+            let mut audit = Audit::default();
+            audit.end_round(61 * mean, 61);
+            (audit.chain(), audit.is_on())
+        };
+        assert_eq!([100, 2_000, 20_000].map(after_runs_of), [(16, false), (3, false), (3, true)]);
+    }
+
+    /// How many of `runs` long runs, one after another, the kernel is asked about.
+    fn questions(audit: &mut Audit, runs: std::ops::Range<u64>) -> usize {
+        let asks = |&run: &u64| {
+            audit.count_run();
+            let thorough = audit.is_thorough();
+            audit.saw_long_run(run * 50 * MICROSECOND);
+            thorough
+        };
+        runs.filter(asks).count()
+    }
+
+    #[test]
+    fn the_kernel_is_asked_about_the_first_long_runs_and_then_about_a_sample() {
         let mut audit = Audit::default();
-        audit.end_round(61 * mean, 61);
-        (audit.chain(), audit.is_on())
-    };
-    assert_eq!([100, 2_000, 20_000].map(after_runs_of), [(16, false), (3, false), (3, true)]);
+        assert_eq!(questions(&mut audit, 0..256), 240);
+        questions(&mut audit, 256..1_000);
+        assert_eq!(questions(&mut audit, 1_000..9_000), 1_500);
+    }
+
+    #[test]
+    fn a_slow_run_is_always_followed_up() {
+        let mut audit = Audit::default();
+        questions(&mut audit, 0..1_000);
+        audit.saw_slow_run(100);
+        assert_eq!(questions(&mut audit, 1_000..1_100), 100);
+    }
 }

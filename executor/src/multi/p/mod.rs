@@ -234,10 +234,9 @@ impl Owner {
         if audits { self.audit().end_round(now, runs) } else { _ = self.audit().begin_round(now, runs) }
     }
 
-    /// If the run was `slow`, all the Gs that are queued behind it may be of its kind.
-    pub(super) fn saw_long_run(&mut self, slow: bool) {
-        let queued = if slow { self.ring_len() + self.overflow_len() } else { 0 };
-        self.audit().saw_long_run(queued);
+    pub(super) fn saw_slow_run(&mut self) {
+        let queued = self.ring_len() + self.overflow_len();
+        self.audit().saw_slow_run(queued);
     }
 
     /// Starts a run. See [`Terms::new`] for `light`.

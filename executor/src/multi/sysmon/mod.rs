@@ -4,7 +4,7 @@ mod lanes;
 mod policy;
 mod retake;
 
-use super::pace::{FASTEST_TICK, Plan, SLOWEST_TICK};
+use super::pace::{FASTEST_TICK, Outcome, Plan, SLOWEST_TICK};
 use super::sched::Multi;
 use crate::context::{MStatus, Runtime};
 use crate::shim::pause;
@@ -25,8 +25,8 @@ pub(super) fn main(sched: &Multi) {
     gmp_sys::thread::ask_for_prompt_wakeups();
     let (idle, threads) = (sched.idle(), sched.threads());
     let (mut retake, mut lanes, mut stall) = (Retake::default(), Vec::<LaneWatch>::new(), None);
-    // The time between the Ps' rounds, when the next is due, and whether one has taken a P since all were idle.
-    let (mut tick, mut due, mut found_any) = (SLOWEST_TICK, 0, false);
+    // The time between the Ps' rounds, and when the next is due.
+    let (mut tick, mut due) = (SLOWEST_TICK, 0);
     loop {
         let requests = sched.pace().wait();
         requests.calls.into_iter().for_each(|call| call());
@@ -36,7 +36,7 @@ pub(super) fn main(sched: &Multi) {
         }
         lanes.extend(requests.lanes.into_iter().map(|(lane, since)| LaneWatch::new(lane, since)));
         let now = nanotime();
-        if requests.first_look {
+        if requests.first_look.is_some() {
             (tick, due) = (FASTEST_TICK, now);
         }
         // A look at a lane does not bring the Ps' round forward.
@@ -44,7 +44,8 @@ pub(super) fn main(sched: &Multi) {
         let mut taken = Taken::default();
         if for_ps {
             taken = retake.round(sched, now, tick, now.saturating_sub(due));
-            tick = if taken.from_blocked { FASTEST_TICK } else { (tick * 3 / 2).min(SLOWEST_TICK) };
+            let slower = (tick * 3 / 2).max(requests.first_look.unwrap_or(0)).min(SLOWEST_TICK);
+            tick = if taken.from_blocked { FASTEST_TICK } else { slower };
         }
         lanes.retain_mut(|lane| lane.due() > now || lane.look(sched));
         stall = requests.starved.then(|| relieve(sched, now, stall));
@@ -54,11 +55,15 @@ pub(super) fn main(sched: &Multi) {
         }
         let until = if trims { threads.trim_due() } else { u64::MAX };
 
-        found_any |= taken.any;
+        let outcome = match requests.first_look {
+            _ if taken.any => Outcome::HandOff,
+            Some(_) if lanes.is_empty() => Outcome::FalseAlarm,
+            _ => Outcome::Routine,
+        };
         let (appointment, all_idle) = (lanes.iter().map(LaneWatch::due).min(), || idle.busy_ps() == 0);
-        sched.pace().end_round(taken.any, appointment, all_idle, |all_idle| {
+        sched.pace().end_round(outcome, appointment, all_idle, |all_idle| {
             if all_idle {
-                return Plan::Sleep { until, in_vain: !std::mem::take(&mut found_any) && lanes.is_empty() };
+                return Plan::Sleep { until };
             }
             if for_ps {
                 due = nanotime() + tick;

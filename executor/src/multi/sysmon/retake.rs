@@ -141,7 +141,7 @@ fn catch(sched: &Multi, p: &Arc<P>, m: &MHandle, terms: Terms) -> Option<Owner> 
         Some((p, adopted))
     })?;
     if let Some((lane, calls)) = adopted {
-        p.saw_long_run(true);
+        p.saw_slow_run();
         sched.answer(lane, calls);
     }
     Some(p)
