@@ -20,27 +20,52 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::*;
 use std::time::Duration;
 
+/// Shows a part of what a lock guards to those who only ask, so that they need not take it.
+pub trait Gauge<T> {
+    /// Called at the end of each critical section, while the lock is still held.
+    fn show(&self, value: &T);
+}
+
+impl<T> Gauge<T> for () {
+    #[inline(always)]
+    fn show(&self, _: &T) {}
+}
+
 /// A lock without poisoning, for critical sections that run no foreign code but `Waker::clone`.
 #[derive(Default)]
-pub struct Lock<T> {
+pub struct Lock<T, G: Gauge<T> = ()> {
     locked: LockWord,
+    gauge: G,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: `value` is reached only through a `Guard`, of which there is one at a time.
-unsafe impl<T: Send> Sync for Lock<T> {}
-impl<T> UnwindSafe for Lock<T> {}
-impl<T> RefUnwindSafe for Lock<T> {}
+unsafe impl<T: Send, G: Gauge<T> + Sync> Sync for Lock<T, G> {}
+impl<T, G: Gauge<T>> UnwindSafe for Lock<T, G> {}
+impl<T, G: Gauge<T>> RefUnwindSafe for Lock<T, G> {}
 
 impl<T> Lock<T> {
     /// An unlocked lock.
     pub const fn new(value: T) -> Lock<T> {
-        Lock { locked: LockWord::new(FREE), value: UnsafeCell::new(value) }
+        Lock::with_gauge(value, ())
+    }
+}
+
+impl<T, G: Gauge<T>> Lock<T, G> {
+    /// An unlocked lock, with a gauge that shows `value`.
+    pub const fn with_gauge(value: T, gauge: G) -> Lock<T, G> {
+        Lock { locked: LockWord::new(FREE), gauge, value: UnsafeCell::new(value) }
+    }
+
+    /// What the last critical section left.
+    #[inline]
+    pub fn gauge(&self) -> &G {
+        &self.gauge
     }
 
     /// Waits for the lock.
     #[inline]
-    pub fn lock(&self) -> Guard<'_, T> {
+    pub fn lock(&self) -> Guard<'_, T, G> {
         let _critical = Critical::enter();
         if !try_lock(&self.locked) {
             contend(&self.locked);
@@ -92,13 +117,13 @@ fn contend(locked: &LockWord) {
 }
 
 /// Holds a [`Lock`] until it is dropped.
-pub struct Guard<'a, T> {
-    lock: &'a Lock<T>,
+pub struct Guard<'a, T, G: Gauge<T> = ()> {
+    lock: &'a Lock<T, G>,
     _critical: Critical,
     _sync_if_t_is: std::marker::PhantomData<&'a mut T>,
 }
 
-impl<T> Deref for Guard<'_, T> {
+impl<T, G: Gauge<T>> Deref for Guard<'_, T, G> {
     type Target = T;
 
     #[inline]
@@ -108,7 +133,7 @@ impl<T> Deref for Guard<'_, T> {
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
+impl<T, G: Gauge<T>> DerefMut for Guard<'_, T, G> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this guard holds the lock, and is borrowed uniquely.
@@ -116,9 +141,10 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
-impl<T> Drop for Guard<'_, T> {
+impl<T, G: Gauge<T>> Drop for Guard<'_, T, G> {
     #[inline]
     fn drop(&mut self) {
+        self.lock.gauge.show(self);
         self.lock.locked.store(FREE, Release);
     }
 }

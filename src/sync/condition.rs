@@ -2,31 +2,31 @@
 
 use super::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_lock::Lock;
+use gmp_lock::{Gauge, Lock};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 /// Waits until `check`, which runs under the lock, gives something. Whoever may have changed its answer
 /// must call `serve_all` on `queue`.
 #[inline]
-pub(super) fn until<S, R, F: FnMut(&mut S) -> Option<R>>(
-    lock: &Lock<S>,
+pub(super) fn until<S, G: Gauge<S>, R, F: FnMut(&mut S) -> Option<R>>(
+    lock: &Lock<S, G>,
     reason: WaitReason,
     queue: fn(&mut S) -> &mut WaitQueue<()>,
     check: F,
-) -> Until<'_, S, F> {
+) -> Until<'_, S, G, F> {
     Until { lock, reason, queue, check, ticket: None }
 }
 
-pub(super) struct Until<'a, S, F> {
-    lock: &'a Lock<S>,
+pub(super) struct Until<'a, S, G: Gauge<S>, F> {
+    lock: &'a Lock<S, G>,
     reason: WaitReason,
     queue: fn(&mut S) -> &mut WaitQueue<()>,
     check: F,
     ticket: Option<Ticket>,
 }
 
-impl<S, R, F: FnMut(&mut S) -> Option<R> + Unpin> Future for Until<'_, S, F> {
+impl<S, G: Gauge<S>, R, F: FnMut(&mut S) -> Option<R> + Unpin> Future for Until<'_, S, G, F> {
     type Output = R;
 
     #[inline]
@@ -47,7 +47,7 @@ impl<S, R, F: FnMut(&mut S) -> Option<R> + Unpin> Future for Until<'_, S, F> {
     }
 }
 
-impl<S, F> Drop for Until<'_, S, F> {
+impl<S, G: Gauge<S>, F> Drop for Until<'_, S, G, F> {
     #[inline]
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket.take() {

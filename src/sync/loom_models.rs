@@ -3,7 +3,7 @@
 //! Loom's threads share the executor's thread-local state. With no runtime there is no budget, so all that
 //! they do to it is record a wait reason.
 
-use super::{Mutex, Notify, Semaphore, mpsc, watch};
+use super::{Mutex, Notify, Semaphore, mpsc, oneshot, watch};
 use gmp_lock::Lock;
 use loom::cell::Cell;
 use loom::thread;
@@ -133,11 +133,18 @@ fn notify_waiters_reaches_a_future_made_before_the_condition_was_checked() {
     });
 }
 
+/// Each of its atomics has been used, as a model needs before it shares them.
+fn watch_in_use() -> (watch::Sender<u8>, watch::Receiver<u8>) {
+    let (tx, mut rx) = watch::channel(0);
+    drop(queued(rx.changed()));
+    (tx, rx)
+}
+
 /// A watch's version is written outside the lock of its wait queue.
 #[test]
 fn a_watch_wakes_a_receiver_that_races_with_the_change() {
     model(|| {
-        let (tx, mut rx) = watch::channel(0);
+        let (tx, mut rx) = watch_in_use();
         let other = thread::spawn(move || block_on(rx.changed()).unwrap());
         tx.send_replace(1);
         other.join().unwrap();
@@ -157,5 +164,44 @@ fn a_closed_channel_ends_when_a_served_sender_gives_up() {
         });
         drop(second);
         other.join().unwrap();
+    });
+}
+
+/// Its senders are counted outside the lock.
+#[test]
+fn a_channel_gives_what_its_last_sender_sent_and_then_ends() {
+    model(|| {
+        let (tx, mut rx) = mpsc::channel(1);
+        assert!(!rx.is_closed() && rx.try_recv().is_err());
+        let other = thread::spawn(move || tx.try_send(1).unwrap());
+        assert_eq!([(); 2].map(|()| block_on(rx.recv())), [Some(1), None]);
+        other.join().unwrap();
+    });
+}
+
+/// So are a watch's.
+#[test]
+fn a_watch_gives_its_last_change_before_it_ends() {
+    model(|| {
+        let (tx, mut rx) = watch_in_use();
+        let other = thread::spawn(move || tx.send_replace(1));
+        assert_eq!([(); 2].map(|()| block_on(rx.changed()).is_ok()), [true, false]);
+        other.join().unwrap();
+    });
+}
+
+#[test]
+fn a_oneshot_that_is_closed_by_its_gauge_has_its_value() {
+    model(|| {
+        let (tx, mut rx) = oneshot::channel();
+        assert!(
+            rx.is_empty()
+                && std::pin::Pin::new(&mut rx).poll(&mut Context::from_waker(Waker::noop())).is_pending()
+        );
+        let other = thread::spawn(move || tx.send(1).unwrap());
+        let early = rx.try_recv();
+        other.join().unwrap();
+        assert_ne!(early, Err(oneshot::error::TryRecvError::Closed));
+        assert_eq!(early.or_else(|_| rx.try_recv()), Ok(1));
     });
 }

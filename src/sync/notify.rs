@@ -64,6 +64,7 @@ impl Notify {
     }
 
     /// [`new`](Self::new), for a `static`.
+    #[inline]
     pub const fn const_new() -> Notify {
         let state = State { permit: false, waiters: WaitQueue::new() };
         Notify { state: Lock::new(state), epoch: AtomicUsize::new(0) }
@@ -96,6 +97,7 @@ impl Notify {
     }
 
     /// Completes every [`Notified`] that exists, polled or not. Leaves no permit.
+    #[inline]
     pub fn notify_waiters(&self) {
         self.state.with(|state, wakeups| {
             self.epoch.store(self.epoch.load(Acquire).wrapping_add(1), Release);

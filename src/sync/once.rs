@@ -158,6 +158,9 @@ impl<T> OnceCell<T> {
         F: FnOnce() -> Fut,
         Fut: Future<Output = T>,
     {
+        if let Some(value) = self.get() {
+            return value;
+        }
         let Ok(value) = self.get_or_try_init(|| async { Ok::<T, Infallible>(init().await) }).await;
         value
     }
@@ -226,13 +229,14 @@ impl<T> SetOnce<T> {
 
     /// Waits for the value. Safe to cancel.
     pub async fn wait(&self) -> &T {
-        loop {
-            let filled = self.filled.notified();
-            if let Some(value) = self.get() {
-                return value;
-            }
+        if let Some(value) = self.get() {
+            return value;
+        }
+        let filled = self.filled.notified();
+        if !self.initialized() {
             filled.await;
         }
+        self.get().expect("waiters are notified after the cell is filled")
     }
 }
 

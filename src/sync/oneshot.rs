@@ -9,14 +9,16 @@
 //! ```
 
 use super::error::opaque_debug;
+use super::shim::AtomicU8;
 use crate::context::ambient::or_fail;
 use crate::wait::blocking_wait;
 use error::{RecvError, TryRecvError};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_lock::{Lock, Wakeups};
+use gmp_lock::{Gauge, Lock, Wakeups};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Context, Poll, Waker, ready};
 
 pub mod error {
@@ -69,17 +71,44 @@ impl<T> State<T> {
     }
 }
 
+/// How far the channel has got.
+struct Stage(AtomicU8);
+
+impl Stage {
+    const OPEN: u8 = 0;
+    /// It is closed, and holds the value or the receiver's waker.
+    const CLOSED: u8 = 1;
+    /// It is closed, and holds nothing.
+    const SPENT: u8 = 2;
+
+    #[inline]
+    fn is(&self, stage: u8) -> bool {
+        self.0.load(Acquire) == stage
+    }
+}
+
+impl<T> Gauge<State<T>> for Stage {
+    #[inline]
+    fn show(&self, state: &State<T>) {
+        if state.closed {
+            let spent = state.value.is_none() && state.receiver.is_none();
+            self.0.store(if spent { Stage::SPENT } else { Stage::CLOSED }, Release);
+        }
+    }
+}
+
 /// Creates a channel for one value.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    let state = Arc::new(Lock::new(State { value: None, closed: false, receiver: None, sender: None }));
+    let state = State { value: None, closed: false, receiver: None, sender: None };
+    let state = Arc::new(Lock::with_gauge(state, Stage(AtomicU8::new(Stage::OPEN))));
     (Sender { state: Some(state.clone()) }, Receiver { state: Some(state) })
 }
 
 /// Sends the value. Dropping it instead gives the receiver an error.
 pub struct Sender<T> {
     /// None only at the end of `send`.
-    state: Option<Arc<Lock<State<T>>>>,
+    state: Option<Arc<Lock<State<T>, Stage>>>,
 }
 
 impl<T> Sender<T> {
@@ -104,7 +133,7 @@ impl<T> Sender<T> {
 
     /// Whether the receiver has closed or gone.
     pub fn is_closed(&self) -> bool {
-        self.state.as_ref().is_none_or(|state| state.lock().closed)
+        self.state.as_ref().is_none_or(|state| !state.gauge().is(Stage::OPEN))
     }
 
     /// Polls [`closed`](Self::closed). Only the latest caller is woken.
@@ -125,7 +154,7 @@ impl<T> Sender<T> {
 impl<T> Drop for Sender<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(state) = &self.state {
+        if let Some(state) = self.state.as_ref().filter(|state| !state.gauge().is(Stage::SPENT)) {
             state.with(State::close_sender);
         }
     }
@@ -138,7 +167,7 @@ impl<T> Drop for Sender<T> {
 /// If it is polled again after it has given a result.
 pub struct Receiver<T> {
     /// None once a result has been given.
-    state: Option<Arc<Lock<State<T>>>>,
+    state: Option<Arc<Lock<State<T>, Stage>>>,
 }
 
 impl<T> Receiver<T> {
@@ -156,13 +185,17 @@ impl<T> Receiver<T> {
 
     /// Whether no value is waiting to be received.
     pub fn is_empty(&self) -> bool {
-        self.state.as_ref().is_none_or(|state| state.lock().value.is_none())
+        self.state.as_ref().is_none_or(|state| state.gauge().is(Stage::OPEN) || state.lock().value.is_none())
     }
 
     /// Takes the value if it has been sent.
+    #[inline]
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
         let state = self.state.as_ref().ok_or(TryRecvError::Closed)?;
-        let Poll::Ready(value) = state.lock().take() else { return Err(TryRecvError::Empty) };
+        if state.gauge().is(Stage::OPEN) {
+            return Err(TryRecvError::Empty);
+        }
+        let value = state.lock().value.take();
         self.state = None;
         value.ok_or(TryRecvError::Closed)
     }
@@ -211,7 +244,7 @@ impl<T> Receiver<T> {
 impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        let Some(state) = &self.state else { return };
+        let Some(state) = self.state.as_ref().filter(|state| !state.gauge().is(Stage::SPENT)) else { return };
         let _unreceived = state.with(|state, wakeups| {
             state.close_receiver(wakeups);
             wakeups.clear_slot(&mut state.receiver);

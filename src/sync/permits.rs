@@ -1,9 +1,11 @@
 //! A fair count of permits: the state of a semaphore, of the locks, and of the room in an `mpsc` channel.
 
 use super::error::error;
+use super::shim::AtomicUsize;
 use super::wait_queue::{Cancelled, Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_fair_op};
-use gmp_lock::{Lock, Wakeups};
+use gmp_lock::{Gauge, Lock, Wakeups};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Context, Poll, Waker};
 
 /// The semaphore has been closed.
@@ -107,6 +109,43 @@ impl Permits {
     }
 }
 
+/// Twice the count of free permits, plus one if they are closed. An unbounded channel's count does not fit, and
+/// nobody asks for it.
+pub(super) struct PermitGauge(AtomicUsize);
+
+impl PermitGauge {
+    pub(super) const fn new(free: usize) -> PermitGauge {
+        PermitGauge(AtomicUsize::new(free << 1))
+    }
+
+    #[inline]
+    pub(super) fn free(&self) -> usize {
+        self.0.load(Acquire) >> 1
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        self.0.load(Acquire) & 1 == 1
+    }
+
+    /// Fails as [`Permits::try_take`] would.
+    #[inline]
+    pub(super) fn check(&self, n: usize) -> Result<(), TryAcquireError> {
+        match self.0.load(Acquire) {
+            word if word & 1 == 1 => Err(TryAcquireError::Closed),
+            word if word >> 1 < n => Err(TryAcquireError::NoPermits),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Gauge<Permits> for PermitGauge {
+    #[inline]
+    fn show(&self, permits: &Permits) {
+        self.0.store(permits.free << 1 | usize::from(permits.closed), Release);
+    }
+}
+
 impl AsMut<Permits> for Permits {
     #[inline]
     fn as_mut(&mut self) -> &mut Permits {
@@ -122,7 +161,7 @@ impl AsMut<Permits> for Permits {
 pub(super) fn poll_permits<S: AsMut<Permits>, R>(
     cx: &mut Context<'_>,
     reason: WaitReason,
-    lock: &Lock<S>,
+    lock: &Lock<S, impl Gauge<S>>,
     n: usize,
     ticket: &mut Option<Ticket>,
     then: impl FnOnce(&mut S, Result<(), AcquireError>, &mut Wakeups) -> R,
@@ -140,7 +179,7 @@ pub(super) fn poll_permits<S: AsMut<Permits>, R>(
 /// It takes none that would complete the request, since the task might never poll it again.
 #[cold]
 fn keep_place<S: AsMut<Permits>>(
-    lock: &Lock<S>,
+    lock: &Lock<S, impl Gauge<S>>,
     n: usize,
     ticket: &mut Option<Ticket>,
     waker: &Waker,

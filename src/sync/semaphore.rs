@@ -1,6 +1,6 @@
 //! A counting semaphore.
 
-use super::permits::{AcquireError, Permits, TryAcquireError, poll_permits};
+use super::permits::{AcquireError, PermitGauge, Permits, TryAcquireError, poll_permits};
 use super::wait_queue::Ticket;
 use crate::wait::blocking_wait;
 use gmp_executor::WaitReason;
@@ -27,7 +27,7 @@ use std::{fmt, ptr};
 /// # }
 /// ```
 pub struct Semaphore {
-    permits: Lock<Permits>,
+    permits: Lock<Permits, PermitGauge>,
 }
 
 impl Semaphore {
@@ -48,12 +48,13 @@ impl Semaphore {
     #[track_caller]
     pub const fn const_new(permits: usize) -> Self {
         assert!(permits <= Self::MAX_PERMITS, "a semaphore may not have more than MAX_PERMITS permits");
-        Semaphore { permits: Lock::new(Permits::new(permits)) }
+        Semaphore { permits: Lock::with_gauge(Permits::new(permits), PermitGauge::new(permits)) }
     }
 
     /// How many permits are free.
+    #[inline]
     pub fn available_permits(&self) -> usize {
-        self.permits.lock().free
+        self.permits.gauge().free()
     }
 
     /// Adds `n` permits.
@@ -87,12 +88,14 @@ impl Semaphore {
     }
 
     /// Whether [`close`](Self::close) has been called.
+    #[inline]
     pub fn is_closed(&self) -> bool {
-        self.permits.lock().closed
+        self.permits.gauge().is_closed()
     }
 
     #[inline]
     pub(super) fn try_take(&self, n: u32) -> Result<(), TryAcquireError> {
+        self.permits.gauge().check(n as usize)?;
         self.permits.lock().try_take(n as usize)
     }
 

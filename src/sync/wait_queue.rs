@@ -129,6 +129,7 @@ impl<T> WaitQueue<T> {
     }
 
     /// Serves every queued entry, leaving its value as it is.
+    #[inline]
     pub(crate) fn serve_all(&mut self, wakeups: &mut Wakeups) {
         while self.serve_front(wakeups).is_some() {}
     }

@@ -20,7 +20,7 @@ use gmp_lock::Lock;
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::task::Poll;
 
@@ -47,13 +47,13 @@ struct Shared<T> {
     /// Counts the changes to `value`. Written only under its write lock, and before `awaiting_change` is
     /// served.
     version: AtomicUsize,
-    /// Written only under the lock of `state`.
+    /// Whoever brings one of these counts to zero then serves the queue of the other side.
     senders: AtomicUsize,
+    receivers: AtomicUsize,
     state: Lock<State>,
 }
 
 struct State {
-    receivers: usize,
     awaiting_change: WaitQueue<()>,
     awaiting_close: WaitQueue<()>,
 }
@@ -79,6 +79,7 @@ impl<T> Shared<T> {
 
     /// Waits for a version other than `seen`.
     fn newer(&self, seen: usize) -> impl Future<Output = Result<usize, RecvError>> {
+        // A sender takes the lock between a change and its drop, so this cannot see the drop alone.
         let check = move |_: &mut State| match self.version() {
             version if version != seen => Some(Ok(version)),
             _ => (self.senders() == 0).then_some(Err(RecvError(()))),
@@ -132,12 +133,12 @@ pub struct Sender<T> {
 impl<T> Sender<T> {
     /// Creates a channel that holds `init` and has no receiver yet.
     pub fn new(init: T) -> Self {
-        let state =
-            State { receivers: 0, awaiting_change: WaitQueue::new(), awaiting_close: WaitQueue::new() };
+        let state = State { awaiting_change: WaitQueue::new(), awaiting_close: WaitQueue::new() };
         let shared = Shared {
             value: RwLock::new(init),
             version: AtomicUsize::new(0),
             senders: AtomicUsize::new(1),
+            receivers: AtomicUsize::new(0),
             state: Lock::new(state),
         };
         Sender { shared: Arc::new(shared) }
@@ -192,7 +193,7 @@ impl<T> Sender<T> {
 
     /// Waits until there is no receiver. Safe to cancel.
     pub async fn closed(&self) {
-        let check = |state: &mut State| (state.receivers == 0).then_some(());
+        let check = |_: &mut State| self.is_closed().then_some(());
         until(&self.shared.state, WaitReason::ChanSend, |state| &mut state.awaiting_close, check).await
     }
 
@@ -203,7 +204,7 @@ impl<T> Sender<T> {
 
     /// How many receivers there are.
     pub fn receiver_count(&self) -> usize {
-        self.shared.state.lock().receivers
+        self.shared.receivers.load(Acquire)
     }
 
     /// How many senders there are.
@@ -219,7 +220,7 @@ impl<T> Sender<T> {
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        self.shared.state.with(|_, _| self.shared.senders.store(self.shared.senders() + 1, Release));
+        self.shared.senders.fetch_add(1, Relaxed);
         Sender { shared: self.shared.clone() }
     }
 }
@@ -232,13 +233,9 @@ impl<T: Default> Default for Sender<T> {
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
-        self.shared.state.with(|state, wakeups| {
-            let senders = self.shared.senders() - 1;
-            self.shared.senders.store(senders, Release);
-            if senders == 0 {
-                state.awaiting_change.serve_all(wakeups);
-            }
-        });
+        if self.shared.senders.fetch_sub(1, AcqRel) == 1 {
+            self.shared.state.with(|state, wakeups| state.awaiting_change.serve_all(wakeups));
+        }
     }
 }
 
@@ -251,7 +248,7 @@ pub struct Receiver<T> {
 
 impl<T> Receiver<T> {
     fn new(shared: &Arc<Shared<T>>, seen: usize) -> Self {
-        shared.state.lock().receivers += 1;
+        shared.receivers.fetch_add(1, Relaxed);
         Receiver { shared: shared.clone(), seen }
     }
 
@@ -325,11 +322,8 @@ impl<T> Clone for Receiver<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.shared.state.with(|state, wakeups| {
-            state.receivers -= 1;
-            if state.receivers == 0 {
-                state.awaiting_close.serve_all(wakeups);
-            }
-        });
+        if self.shared.receivers.fetch_sub(1, AcqRel) == 1 {
+            self.shared.state.with(|state, wakeups| state.awaiting_close.serve_all(wakeups));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What only a bounded channel has.
 
-use super::chan::Chan;
+use super::chan::{Chan, refused};
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::{Receiver, Sender};
 use crate::sync::Semaphore;
@@ -35,7 +35,10 @@ impl<T> Sender<T> {
     /// Sends `value` if there is room.
     #[inline]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        self.chan.try_send(value)
+        match self.chan.room().check(1) {
+            Ok(()) => self.chan.try_send(value),
+            Err(why) => Err(refused(why, value)),
+        }
     }
 
     /// [`send`](Self::send), giving the value back if no room comes within `timeout`.
@@ -64,7 +67,7 @@ macro_rules! capacity {
         impl<T> $end<T> {
             /// How much room is neither filled nor reserved.
             pub fn capacity(&self) -> usize {
-                self.chan.state.lock().room.free
+                self.chan.room().free()
             }
 
             /// The capacity that the channel was created with.

@@ -4,29 +4,45 @@ use super::error::{SendError, TryRecvError, TrySendError};
 use crate::context::ambient::or_fail;
 use crate::sync::buffer::Buffer;
 use crate::sync::condition::until;
-use crate::sync::permits::{Permits, TryAcquireError, poll_permits};
+use crate::sync::permits::{PermitGauge, Permits, TryAcquireError, poll_permits};
+use crate::sync::shim::AtomicUsize;
 use crate::sync::wait_queue::{Ticket, WaitQueue};
 use gmp_executor::{WaitReason, poll_op};
-use gmp_lock::{Lock, Wakeups};
+use gmp_lock::{Gauge, Lock, Wakeups};
 use std::marker::PhantomPinned;
 use std::pin::Pin;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::{Context, Poll, Waker};
 
 pub(super) struct Chan<T> {
-    pub(super) state: Lock<State<T>>,
+    state: Lock<State<T>, Levels>,
     /// `usize::MAX` if the channel is unbounded.
     pub(super) capacity: usize,
+    /// Whoever brings it to zero then takes the lock, and wakes the receiver.
+    pub(super) senders: AtomicUsize,
+    pub(super) weak_senders: AtomicUsize,
 }
 
-pub(super) struct State<T> {
-    pub(super) buffer: Buffer<T>,
+struct Levels {
+    room: PermitGauge,
+    len: AtomicUsize,
+}
+
+impl<T> Gauge<State<T>> for Levels {
+    #[inline]
+    fn show(&self, state: &State<T>) {
+        self.len.store(state.buffer.len(), Release);
+        self.room.show(&state.room);
+    }
+}
+
+struct State<T> {
+    buffer: Buffer<T>,
     /// The capacity that is neither filled nor reserved. The receiver closes it.
-    pub(super) room: Permits,
+    room: Permits,
     receiver: Option<Waker>,
     /// The receiver has been dropped. One that has only closed the channel may still receive.
     abandoned: bool,
-    pub(super) senders: usize,
-    pub(super) weak_senders: usize,
     awaiting_close: WaitQueue<()>,
 }
 
@@ -60,12 +76,12 @@ impl<T> State<T> {
 
     /// Whether an empty buffer will stay empty. A permit may still be used after `close`.
     #[inline]
-    fn is_finished(&self, capacity: usize) -> bool {
-        self.senders == 0 || (self.room.closed && self.room.free == capacity)
+    fn is_finished(&self, chan: &Chan<T>) -> bool {
+        chan.senders.load(Acquire) == 0 || (self.room.closed && self.room.free == chan.capacity)
     }
 
-    fn wake_if_finished(&mut self, capacity: usize, wakeups: &mut Wakeups) {
-        if self.is_finished(capacity) {
+    fn wake_if_finished(&mut self, chan: &Chan<T>, wakeups: &mut Wakeups) {
+        if self.is_finished(chan) {
             wakeups.wake_slot(&mut self.receiver);
         }
     }
@@ -85,11 +101,21 @@ impl<T> Chan<T> {
             room: Permits::new(capacity),
             receiver: None,
             abandoned: false,
-            senders: 1,
-            weak_senders: 0,
             awaiting_close: WaitQueue::new(),
         };
-        Chan { state: Lock::new(state), capacity }
+        let levels = Levels { room: PermitGauge::new(capacity), len: AtomicUsize::new(0) };
+        let (senders, weak_senders) = (AtomicUsize::new(1), AtomicUsize::new(0));
+        Chan { state: Lock::with_gauge(state, levels), capacity, senders, weak_senders }
+    }
+
+    #[inline]
+    pub(super) fn room(&self) -> &PermitGauge {
+        &self.state.gauge().room
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.state.gauge().len.load(Acquire)
     }
 
     #[inline]
@@ -116,6 +142,7 @@ impl<T> Chan<T> {
 
     #[inline]
     pub(super) fn try_reserve(&self, n: usize) -> Result<(), TryAcquireError> {
+        self.room().check(n)?;
         self.state.lock().room.try_take(n)
     }
 
@@ -134,7 +161,7 @@ impl<T> Chan<T> {
     pub(super) fn unreserve(&self, n: usize) {
         self.state.with(|state, wakeups| {
             state.room.give(n, wakeups);
-            state.wake_if_finished(self.capacity, wakeups);
+            state.wake_if_finished(self, wakeups);
         });
     }
 
@@ -143,11 +170,11 @@ impl<T> Chan<T> {
         until(&self.state, WaitReason::ChanSend, |state| &mut state.awaiting_close, check).await
     }
 
+    #[inline]
     pub(super) fn drop_sender(&self) {
-        self.state.with(|state, wakeups| {
-            state.senders -= 1;
-            state.wake_if_finished(self.capacity, wakeups);
-        });
+        if self.senders.fetch_sub(1, AcqRel) == 1 {
+            self.state.with(|state, wakeups| wakeups.wake_slot(&mut state.receiver));
+        }
     }
 }
 
@@ -163,7 +190,7 @@ impl<T> Chan<T> {
         let poll = poll_op(cx, WaitReason::ChanReceive, |cx| {
             self.state.with(|state, wakeups| {
                 let taken = take(state, wakeups);
-                if taken.is_some() || state.is_finished(self.capacity) {
+                if taken.is_some() || state.is_finished(self) {
                     return Poll::Ready(taken);
                 }
                 wakeups.register(&mut state.receiver, cx.waker());
@@ -197,7 +224,7 @@ impl<T> Chan<T> {
     pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
         self.state.with(|state, wakeups| match state.pop(wakeups) {
             Some(value) => Ok(value),
-            None if state.is_finished(self.capacity) => Err(TryRecvError::Disconnected),
+            None if state.is_finished(self) => Err(TryRecvError::Disconnected),
             None => Err(TryRecvError::Empty),
         })
     }
@@ -244,7 +271,7 @@ impl<T> Request<'_, T> {
             match room {
                 Ok(()) => fill(state, wakeups),
                 // This request may have held the last of the room.
-                Err(_) => state.wake_if_finished(chan.capacity, wakeups),
+                Err(_) => state.wake_if_finished(chan, wakeups),
             }
             room.map_err(|_| SendError(()))
         });
@@ -258,7 +285,7 @@ impl<T> Request<'_, T> {
     fn cancel(&self, ticket: Ticket) {
         self.chan.state.with(|state, wakeups| {
             state.room.cancel(self.n, ticket, wakeups);
-            state.wake_if_finished(self.chan.capacity, wakeups);
+            state.wake_if_finished(self.chan, wakeups);
         });
     }
 }

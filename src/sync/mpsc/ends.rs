@@ -6,6 +6,7 @@ use crate::sync::error::opaque_debug;
 use crate::wait::blocking_wait;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::task::{Context, Poll};
 
 macro_rules! ends {
@@ -35,7 +36,7 @@ macro_rules! ends {
 
             /// Whether the receiver has closed or gone.
             pub fn is_closed(&self) -> bool {
-                self.chan.state.lock().room.closed
+                self.chan.room().is_closed()
             }
 
             /// Whether both send to one channel.
@@ -54,7 +55,7 @@ macro_rules! ends {
 
         impl<T> Clone for $sender<T> {
             fn clone(&self) -> Self {
-                self.chan.state.lock().senders += 1;
+                self.chan.senders.fetch_add(1, Relaxed);
                 Self { chan: self.chan.clone() }
             }
         }
@@ -67,17 +68,15 @@ macro_rules! ends {
 
         impl<T> $weak<T> {
             fn new(chan: &Arc<Chan<T>>) -> Self {
-                chan.state.lock().weak_senders += 1;
+                chan.weak_senders.fetch_add(1, Relaxed);
                 Self { chan: chan.clone() }
             }
 
             /// Makes a sender, unless the last one has gone.
             pub fn upgrade(&self) -> Option<$sender<T>> {
-                let mut state = self.chan.state.lock();
-                (state.senders > 0).then(|| {
-                    state.senders += 1;
-                    $sender { chan: self.chan.clone() }
-                })
+                let another = |senders: usize| (senders > 0).then(|| senders + 1);
+                self.chan.senders.fetch_update(Acquire, Acquire, another).ok()?;
+                Some($sender { chan: self.chan.clone() })
             }
 
             ends!(@counts strong_count, weak_count);
@@ -91,7 +90,7 @@ macro_rules! ends {
 
         impl<T> Drop for $weak<T> {
             fn drop(&mut self) {
-                self.chan.state.lock().weak_senders -= 1;
+                self.chan.weak_senders.fetch_sub(1, Relaxed);
             }
         }
 
@@ -145,8 +144,7 @@ macro_rules! ends {
 
             /// Whether this has been closed, or every sender has gone. Values may be left.
             pub fn is_closed(&self) -> bool {
-                let state = self.chan.state.lock();
-                state.room.closed || state.senders == 0
+                self.chan.room().is_closed() || self.sender_strong_count() == 0
             }
 
             /// Whether no value is waiting.
@@ -156,7 +154,7 @@ macro_rules! ends {
 
             /// How many values are waiting.
             pub fn len(&self) -> usize {
-                self.chan.state.lock().buffer.len()
+                self.chan.len()
             }
 
             ends!(@counts sender_strong_count, sender_weak_count);
@@ -171,12 +169,12 @@ macro_rules! ends {
     (@counts $strong:ident, $weak:ident) => {
         /// How many senders keep the channel open.
         pub fn $strong(&self) -> usize {
-            self.chan.state.lock().senders
+            self.chan.senders.load(Acquire)
         }
 
         /// How many weak senders there are.
         pub fn $weak(&self) -> usize {
-            self.chan.state.lock().weak_senders
+            self.chan.weak_senders.load(Relaxed)
         }
     };
 }
