@@ -38,11 +38,13 @@ impl<R: AsyncRead> Take<R> {
 }
 
 /// The smaller of the two.
+#[inline]
 fn clamp(len: usize, limit: u64) -> usize {
     usize::try_from(limit).map_or(len, |limit| len.min(limit))
 }
 
 impl<R: AsyncRead> AsyncRead for Take<R> {
+    #[inline]
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let this = self.project();
         if *this.left > 0 {
@@ -114,6 +116,7 @@ impl<T: AsyncRead, U: AsyncRead> Chain<T, U> {
 }
 
 impl<T: AsyncRead, U: AsyncRead> AsyncRead for Chain<T, U> {
+    #[inline]
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let this = self.project();
         if !*this.on_second {

@@ -28,6 +28,7 @@ pub trait AsyncWrite {
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>>;
 
     /// Takes a prefix of the concatenation of `bufs`. By default it looks at the first non-empty slice only.
+    #[inline]
     fn poll_write_vectored(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -37,6 +38,7 @@ pub trait AsyncWrite {
     }
 
     /// Whether [`poll_write_vectored`](Self::poll_write_vectored) does better than its default.
+    #[inline]
     fn is_write_vectored(&self) -> bool {
         false
     }
@@ -234,6 +236,7 @@ through_pointers!(AsyncWrite, pointer => &**pointer);
 macro_rules! read_from_memory {
     ($([$($generics:tt)*] $Type:ty),*) => {$(
         impl<$($generics)*> AsyncRead for $Type {
+            #[inline]
             fn poll_read(self: Pin<&mut Self>, _: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
                 let this = self.get_mut();
                 let taken = buf.put_prefix(io::BufRead::fill_buf(this)?);
@@ -243,10 +246,12 @@ macro_rules! read_from_memory {
         }
 
         impl<$($generics)*> AsyncBufRead for $Type {
+            #[inline]
             fn poll_fill_buf(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
                 Poll::Ready(io::BufRead::fill_buf(self.get_mut()))
             }
 
+            #[inline]
             fn consume(self: Pin<&mut Self>, amt: usize) {
                 io::BufRead::consume(self.get_mut(), amt);
             }
@@ -259,10 +264,12 @@ read_from_memory!([] &[u8], [T: AsRef<[u8]> + Unpin] Cursor<T>);
 macro_rules! write_to_memory {
     ($($Type:ty),*) => {$(
         impl AsyncWrite for $Type {
+            #[inline]
             fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
                 Poll::Ready(io::Write::write(self.get_mut(), buf))
             }
 
+            #[inline]
             fn poll_write_vectored(
                 self: Pin<&mut Self>,
                 _: &mut Context<'_>,
@@ -271,10 +278,12 @@ macro_rules! write_to_memory {
                 Poll::Ready(io::Write::write_vectored(self.get_mut(), bufs))
             }
 
+            #[inline]
             fn is_write_vectored(&self) -> bool {
                 true
             }
 
+            #[inline]
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
                 Poll::Ready(Ok(()))
             }

@@ -9,6 +9,7 @@ use gmp_executor::poll_charge;
 
 use super::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 
+#[inline]
 fn answer<T>(cx: &Context<'_>, value: T) -> Poll<io::Result<T>> {
     poll_charge(cx).map(|_| Ok(value))
 }

@@ -31,6 +31,7 @@ macro_rules! targets {
         impl ToSocketAddrs for $Type {}
 
         impl Sealed for $Type {
+            #[inline]
             fn target_of($this: &Self) -> Target {
                 $target
             }

@@ -24,6 +24,7 @@ impl Handle {
     ///
     /// # Panics
     /// If there is none.
+    #[inline]
     #[track_caller]
     pub fn current() -> Handle {
         Handle { sched: in_runtime(Sched::current()) }

@@ -23,12 +23,14 @@ impl fmt::Display for Id {
 ///
 /// # Panics
 /// Outside a task, which includes the future in `block_on`.
+#[inline]
 #[track_caller]
 pub fn id() -> Id {
     try_id().expect("`task::id` was called outside a task")
 }
 
 /// The id of the running task, if there is one.
+#[inline]
 pub fn try_id() -> Option<Id> {
     gmp_executor::current_id().map(Id)
 }

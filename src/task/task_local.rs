@@ -61,9 +61,11 @@ impl<T: 'static> LocalKey<T> {
     }
 
     /// Swaps `value` into the thread's slot around `f`, or says why it cannot.
+    #[inline]
     fn lend<R>(&'static self, value: &mut Option<T>, f: impl FnOnce() -> R) -> Result<R, &'static str> {
         struct Loan<'a, T>(&'a RefCell<Option<T>>, &'a mut Option<T>);
         impl<T> Drop for Loan<'_, T> {
+            #[inline]
             fn drop(&mut self) {
                 std::mem::swap(&mut *self.0.borrow_mut(), self.1);
             }
@@ -89,6 +91,7 @@ impl<T: 'static> LocalKey<T> {
     }
 
     /// Calls `f` with the value, or fails outside a scope.
+    #[inline]
     pub fn try_with<F: FnOnce(&T) -> R, R>(&'static self, f: F) -> Result<R, AccessError> {
         self.0.try_with(|slot| slot.borrow().as_ref().map(f)).ok().flatten().ok_or(AccessError)
     }
@@ -110,6 +113,7 @@ impl<T: Clone + 'static> LocalKey<T> {
     }
 }
 
+#[inline]
 #[track_caller]
 fn entered<R>(outcome: Result<R, &'static str>) -> R {
     match outcome {
@@ -156,6 +160,7 @@ impl<T: 'static, F> TaskLocalFuture<T, F> {
 impl<T: 'static, F: Future> Future for TaskLocalFuture<T, F> {
     type Output = F::Output;
 
+    #[inline]
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let mut this = self.project();

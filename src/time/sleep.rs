@@ -39,11 +39,13 @@ pin_project! {
 
 impl Sleep {
     /// When it ends.
+    #[inline]
     pub fn deadline(&self) -> Instant {
         self.inner.deadline
     }
 
     /// Whether it has been polled or reset, and its timer has fired since.
+    #[inline]
     pub fn is_elapsed(&self) -> bool {
         self.inner.rung || self.inner.timer.has_fired()
     }

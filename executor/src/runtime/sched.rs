@@ -39,6 +39,7 @@ impl Sched {
     }
 
     /// None for what is no runtime, as the home of a `LocalSet`'s Gs is not.
+    #[inline]
     pub(super) fn downcast(any: Arc<dyn Any + Send + Sync>) -> Option<Sched> {
         match any.downcast::<Multi>() {
             Ok(multi) => Some(Sched(multi)),

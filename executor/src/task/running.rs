@@ -144,6 +144,7 @@ impl Running {
 }
 
 /// The id of the running G.
+#[inline]
 pub fn current_id() -> Option<NonZeroU64> {
     // SAFETY: a G is alive while its code runs.
     Running::get().g.get().map(|g| unsafe { g.as_ref() }.id)

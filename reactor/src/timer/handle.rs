@@ -115,6 +115,7 @@ impl Timer {
     }
 
     /// Whether it has been polled or armed, and has fired since.
+    #[inline]
     pub fn has_fired(&self) -> bool {
         self.key.as_ref().is_some_and(|key| self.heap.queue.lock().waker(key).is_none())
             && (self.postponed.is_none() || self.deadline <= self.heap.clock.now())

@@ -17,6 +17,7 @@ pub(super) struct ReadAhead {
 }
 
 impl ReadAhead {
+    #[inline]
     fn unread(&self) -> &[u8] {
         &self.memory[self.start..self.end]
     }
@@ -77,6 +78,7 @@ impl<R: AsyncRead> AsyncRead for BufReader<R> {
 }
 
 impl<R: AsyncRead> AsyncBufRead for BufReader<R> {
+    #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         let this = self.project();
         if this.ahead.unread().is_empty() {
@@ -86,6 +88,7 @@ impl<R: AsyncRead> AsyncBufRead for BufReader<R> {
         Poll::Ready(Ok(this.ahead.unread()))
     }
 
+    #[inline]
     fn consume(self: Pin<&mut Self>, amt: usize) {
         let ahead = self.project().ahead;
         ahead.start += amt.min(ahead.unread().len());
