@@ -66,6 +66,10 @@ impl Limits {
         self.threads.load(Relaxed) < self.limit(own == 0)
     }
 
+    pub(super) fn fill_cpus(&self) -> bool {
+        self.threads.load(Relaxed) >= self.cpus
+    }
+
     pub(super) fn are_overdrawn(&self) -> bool {
         self.threads.load(Relaxed) > self.limit(false)
     }

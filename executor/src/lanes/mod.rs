@@ -82,6 +82,11 @@ impl Lanes {
         self.places.iter().filter_map(OnceLock::get)
     }
 
+    /// Whether they have a thread for every CPU.
+    pub(crate) fn fill_cpus(&self) -> bool {
+        self.limits.fill_cpus()
+    }
+
     /// How many Gs wait in them.
     pub(crate) fn queued(&self) -> usize {
         self.all().map(|lane| lane.queued()).sum()

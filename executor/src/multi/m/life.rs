@@ -10,6 +10,11 @@ use crate::threads::Afterwards;
 use gmp_reactor::nanotime;
 use gmp_sys::thread::ThreadState;
 use std::sync::Arc;
+use std::time::Duration;
+
+/// How long the poller keeps away, while lanes have every CPU, once it has woken for nothing so often in a row.
+const NAP: Duration = Duration::from_micros(50);
+const VAIN_POLLS: u8 = 4;
 
 pub(in crate::multi) fn main(
     sched: Arc<Multi>,
@@ -142,15 +147,21 @@ impl MultiM {
         let (core, mut ready) = (self.base.core(), self.wakers.take());
         core.poller().poll_blocking(|| core.next_timer(), &mut ready);
         core.expire_timers(0, 1, &mut ready);
+        // A G that streams data makes an event with each call, and each would take its CPU to wake this thread.
+        self.vain_polls.set(if ready.is_empty() { self.vain_polls.get().saturating_add(1) } else { 0 });
+        let in_the_way = self.vain_polls.get() >= VAIN_POLLS && self.sched.lanes().fill_cpus();
+        let order = in_the_way.then(|| self.handle.mailbox().receive_within(Some(NAP))).flatten();
         self.wakers.set(ready);
         jitter(core);
         match self.sched.idle().stop_polling() {
             Ok(p) => p.map(|p| Order::Schedule { p, spinning: false }),
-            Err(Recruited) => Some(self.handle.mailbox().receive()).inspect(|order| {
-                if !matches!(order, Order::Schedule { .. }) {
-                    self.wake_collected(None);
-                }
-            }),
+            Err(Recruited) => {
+                Some(order.unwrap_or_else(|| self.handle.mailbox().receive())).inspect(|order| {
+                    if !matches!(order, Order::Schedule { .. }) {
+                        self.wake_collected(None);
+                    }
+                })
+            }
         }
     }
 }

@@ -57,6 +57,8 @@ struct MultiM {
     spoiled: Cell<bool>,
     /// What the netpoller and timers have made ready.
     wakers: Cell<Vec<Waker>>,
+    /// How many of its last sleeps in the netpoller have readied no G.
+    vain_polls: Cell<u8>,
 }
 
 impl MultiM {
@@ -83,6 +85,7 @@ impl MultiM {
             started_as,
             spoiled: false.into(),
             wakers: Vec::new().into(),
+            vain_polls: 0.into(),
         }
     }
 
