@@ -8,9 +8,6 @@ use crate::task::{Kind, Runnable, contain, wake_in_hand};
 use gmp_reactor::nanotime;
 use std::task::Waker;
 
-/// How often a spinning M visits every other P.
-const STEAL_PASSES: u32 = 4;
-
 enum Found {
     Work(Owner, Runnable),
     Nothing(Owner),
@@ -115,6 +112,9 @@ impl MultiM {
             // With no other P to steal from, this M is about to poll anyway, and blocking.
             p = self.collect_events(p, !due && sched.idle().busy_ps() > 1)?;
         }
+        if !p.has_work() {
+            p = self.hold_off(p)?;
+        }
         jitter(self.base.core());
         loop {
             match self.pop(&mut p).or_else(|| self.steal(&mut p)) {
@@ -163,7 +163,7 @@ impl MultiM {
     }
 
     /// Readies the Gs whose timers are due and, if `poll`, those whose I/O is ready.
-    fn collect_events(&self, p: Owner, poll: bool) -> Option<Owner> {
+    pub(super) fn collect_events(&self, p: Owner, poll: bool) -> Option<Owner> {
         let sched = &*self.sched;
         let mut ready = self.wakers.take();
         // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
@@ -227,51 +227,5 @@ impl MultiM {
         }
         last.into_iter().for_each(|g| p.push_promptly(g));
         other
-    }
-
-    fn steal(&self, p: &mut Owner) -> Option<Runnable> {
-        let sched = &*self.sched;
-        if sched.idle().busy_ps() <= 1 || !(self.handle.is_spinning() || sched.idle().start_spinning()) {
-            return None;
-        }
-        self.handle.set_spinning(true);
-        let count = sched.ps().len();
-        for _ in 0..STEAL_PASSES {
-            for victim in random_order(count).filter_map(|id| sched.ps().get(id)) {
-                jitter(self.base.core());
-                let count = if victim.id() == p.id() { 0 } else { p.steal_from(victim) };
-                if let Some(g) = (count > 0).then(|| p.pop()).flatten() {
-                    self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
-                    return Some(g);
-                }
-            }
-            self.refill(p);
-            if let Some(g) = p.pop() {
-                return Some(g);
-            }
-        }
-        None
-    }
-}
-
-/// Each number below `count` once, from a random start and with a random stride that is coprime to it.
-fn random_order(count: usize) -> impl Iterator<Item = usize> {
-    fn gcd(a: usize, b: usize) -> usize {
-        if b == 0 { a } else { gcd(b, a % b) }
-    }
-    let pick = || fastrand(count as u32) as usize;
-    let (start, stride) = (pick(), (pick() + 1..).find(|&stride| gcd(stride, count) == 1).unwrap_or(1));
-    (0..count).map(move |step| (start + step * stride) % count)
-}
-
-#[cfg(all(test, not(gmp_loom)))]
-mod tests {
-    #[test]
-    fn random_order_visits_everyone_once() {
-        for count in (1..=64).flat_map(|count| [count; 20]) {
-            let mut order: Vec<_> = super::random_order(count).collect();
-            order.sort();
-            assert!(order.into_iter().eq(0..count));
-        }
     }
 }

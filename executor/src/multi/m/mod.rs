@@ -5,6 +5,7 @@ mod find;
 mod lane;
 mod life;
 mod neighbour;
+mod steal;
 
 pub(super) use life::main;
 
@@ -22,6 +23,7 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Waker;
+use steal::Thefts;
 
 struct MultiM {
     base: MBase,
@@ -37,6 +39,7 @@ struct MultiM {
     /// Gs that may still come from runnext in a row.
     chain: Cell<u8>,
     glance: Cell<Glance>,
+    thefts: Cell<Thefts>,
     /// Whether runs are traced or delayed at random.
     instrumented: bool,
     /// Whether this run is instrumented or timed. It keeps both off the quick path with one test.
@@ -74,6 +77,7 @@ impl MultiM {
             ticks: 0.into(),
             chain: 0.into(),
             glance: Cell::default(),
+            thefts: Cell::default(),
             instrumented,
             watchful: instrumented.into(),
             timed: None.into(),
