@@ -57,9 +57,19 @@ impl<T, G: Gauge<T>> Lock<T, G> {
         Lock { locked: LockWord::new(FREE), gauge, value: UnsafeCell::new(value) }
     }
 
-    /// What the last critical section left.
+    /// What the last critical section left. Not for one who holds the lock.
+    ///
+    /// It waits for a section that is under way. That ends with plain stores, so otherwise its thread could unlock and
+    /// find a flag clear, while the caller sets that flag and finds the old gauge.
     #[inline]
     pub fn gauge(&self) -> &G {
+        #[cold]
+        fn wait<T, G: Gauge<T>>(lock: &Lock<T, G>) {
+            drop(lock.lock());
+        }
+        if self.locked.load(Acquire) != FREE {
+            wait(self);
+        }
         &self.gauge
     }
 

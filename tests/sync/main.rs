@@ -5,4 +5,5 @@ mod foreign_code;
 mod goroutines;
 mod memory;
 mod models;
+mod ordering;
 mod probe;

@@ -31,8 +31,9 @@ struct Levels {
 impl<T> Gauge<State<T>> for Levels {
     #[inline]
     fn show(&self, state: &State<T>) {
-        self.len.store(state.buffer.len(), Release);
+        // In this order, so that no value is seen before the room that it took.
         self.room.show(&state.room);
+        self.len.store(state.buffer.len(), Release);
     }
 }
 
