@@ -101,7 +101,8 @@ impl Locals {
         };
     }
 
-    /// The same, for a goroutine that has been switched to. It mostly has the M that it had before.
+    /// The same, for a goroutine that has been switched to. It mostly has the M that it had before. If that has
+    /// ended and another has its address, the pointers are the same bits, and the switch hides their past from the compiler.
     ///
     /// # Safety
     /// That of `set_m`, and any M that is there is a `T`, or was until it ended.

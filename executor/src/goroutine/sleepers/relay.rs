@@ -27,6 +27,8 @@ pub(crate) static TABLE: std::sync::LazyLock<Table<GRef, 1>> = std::sync::LazyLo
 #[cfg(all(gmp_loom, test))]
 static MAILBOX: std::sync::LazyLock<Mailbox<GRef>> = std::sync::LazyLock::new(Mailbox::default);
 static WAKE_EVERYONE: AtomicBool = AtomicBool::new(false);
+/// Stands in for the thread's token, which a wake may use up: starting an M can wait on a channel.
+static RUNG: AtomicBool = AtomicBool::new(false);
 static ALARMS: Mutex<BTreeMap<Key, Waker>> = Mutex::new(BTreeMap::new());
 /// None if the thread could not be started.
 static THREAD: OnceLock<Option<Thread>> = OnceLock::new();
@@ -75,6 +77,7 @@ pub(crate) fn start() -> bool {
 
 /// Takes no lock and allocates nothing.
 fn ring() {
+    RUNG.swap(true, Release);
     THREAD.get().into_iter().flatten().for_each(Thread::unpark);
 }
 
@@ -125,6 +128,8 @@ fn run() {
         let next = alarms.first_key_value().map(|((deadline, _), _)| Duration::from_nanos(deadline - now));
         drop(alarms);
         due.into_values().for_each(Waker::wake);
-        next.map_or_else(thread::park, thread::park_timeout);
+        if !RUNG.swap(false, Acquire) {
+            next.map_or_else(thread::park, thread::park_timeout);
+        }
     }
 }

@@ -12,7 +12,7 @@ use gmp_sys::thread::ThreadState;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long the poller keeps away, while lanes have every CPU, once it has woken for nothing so often in a row.
+/// How long the poller keeps away, while lanes have a thread for every CPU, once it has woken for nothing so often in a row.
 const NAP: Duration = Duration::from_micros(50);
 const VAIN_POLLS: u8 = 4;
 
