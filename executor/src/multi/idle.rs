@@ -17,7 +17,8 @@
 //! P takes that post if it is free, so when all Ps are idle somebody waits for I/O and timers.
 //!
 //! Turned down: waking an M for every G in runnext, as Go does, costs a futex call for each message of
-//! a ping-pong. A G that is known to linger after its wakes does that, and sysmon rescues the rest.
+//! a ping-pong. A G that is known to linger after its wakes does that, and sysmon rescues the rest. It also
+//! backs an M that leaves the netpoller with a few brief Gs, and wakes nobody for them.
 
 use crate::shim::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering::*, fence, lock};
 use crossbeam_utils::CachePadded;

@@ -173,11 +173,12 @@ impl MultiM {
             self.base.core().poller().poll_now(turn, sched.idle().procs(), &mut ready);
         }
         self.wakers.set(ready);
-        self.wake_collected(Some(p))
+        self.wake_collected(Some(p), false)
     }
 
-    /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order.
-    pub(super) fn wake_collected(&self, mut p: Option<Owner>) -> Option<Owner> {
+    /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order. An M that is
+    /// `just_up` wakes no other for a trifle: if one of those Gs surprises it, sysmon sees to the rest.
+    pub(super) fn wake_collected(&self, mut p: Option<Owner>, just_up: bool) -> Option<Owner> {
         let mut ready = self.wakers.take();
         let (mut woken, mut queued) =
             (ready.drain(..).filter_map(|waker| wake_in_hand(waker).transpose()), false);
@@ -195,7 +196,11 @@ impl MultiM {
         }
         drop(woken);
         self.wakers.set(ready);
-        if queued && p.as_ref().is_some_and(|p| p.ring_len() > 1 || p.runnext_address() != 0) {
+        let wants_help = |p: &mut Owner| {
+            let count = p.ring_len() + usize::from(p.runnext_address() != 0);
+            count > 1 && !(just_up && self.base.core().config().handoff && p.audit().is_trifle(count))
+        };
+        if queued && p.as_mut().is_some_and(wants_help) {
             self.sched.wakep();
         }
         p

@@ -73,7 +73,11 @@ impl MultiM {
             if std::mem::take(parked) {
                 p = self.hook(p, &core.config().on_thread_unpark)?;
             }
-            p = self.wake_collected(Some(p))?;
+            p = self.wake_collected(Some(p), true)?;
+            if p.ring_len() > 1 {
+                // The time that it took to wake another M is not these Gs'.
+                p.begin_round(nanotime());
+            }
             let mode = locals.set_mode(Mode::Async, true);
             p = self.schedule(locals, p)?;
             drop(mode);
@@ -107,7 +111,7 @@ impl MultiM {
                     p.note_free_gs(self.base.cache().vacant());
                     p.metrics().set_idle(true, now);
                 }
-                None => drop(self.wake_collected(None)),
+                None => drop(self.wake_collected(None, false)),
             }
             jitter(self.base.core());
             let rest = idle.rest(m, p.take(), m.set_spinning(false));
@@ -158,7 +162,7 @@ impl MultiM {
             Err(Recruited) => {
                 Some(order.unwrap_or_else(|| self.handle.mailbox().receive())).inspect(|order| {
                     if !matches!(order, Order::Schedule { .. }) {
-                        self.wake_collected(None);
+                        self.wake_collected(None, false);
                     }
                 })
             }

@@ -18,6 +18,9 @@ const SAVED_INQUIRIES: u64 = 16;
 const CHAIN: (u8, u8) = (3, 16);
 const BRIEF_MEAN: u64 = MICROSECOND / 2;
 
+/// About what it takes to wake an M, and for that to steal.
+const WAKE_UP: u64 = 40 * MICROSECOND;
+
 #[derive(Default)]
 pub(in crate::multi) struct Audit {
     /// Gs that are still to be screened and timed.
@@ -32,6 +35,8 @@ pub(in crate::multi) struct Audit {
     interrupted: bool,
     /// The runs of the last round were brief.
     brisk: bool,
+    /// The time and the runs of the last round that had any.
+    pace: (u64, u64),
 }
 
 impl Audit {
@@ -43,6 +48,12 @@ impl Audit {
     #[inline]
     pub(in crate::multi) fn chain(&self) -> u8 {
         if self.brisk { CHAIN.1 } else { CHAIN.0 }
+    }
+
+    /// Whether `count` runs like its last would be over before another M could wake and help.
+    pub(in crate::multi) fn is_trifle(&self, count: usize) -> bool {
+        let (time, runs) = self.pace;
+        !self.is_on() && time.saturating_mul(count as u64) < WAKE_UP * runs
     }
 
     /// Returns whether the run is part of an audit.
@@ -92,8 +103,11 @@ impl Audit {
         let (began, runs_before) = std::mem::replace(&mut self.round, (now, runs));
         let (time, runs) = (now.saturating_sub(began), runs - runs_before);
         self.brisk = time < BRIEF_MEAN * runs;
-        if runs > 0 && time >= LONG_MEAN * runs {
-            self.left = self.left.max(RUNS);
+        if runs > 0 {
+            self.pace = (time, runs);
+            if time >= LONG_MEAN * runs {
+                self.left = self.left.max(RUNS);
+            }
         }
     }
 }
@@ -110,6 +124,18 @@ mod tests {
             (audit.chain(), audit.is_on())
         };
         assert_eq!([100, 2_000, 20_000].map(after_runs_of), [(16, false), (3, false), (3, true)]);
+    }
+
+    #[test]
+    fn only_a_few_runs_like_brief_ones_before_are_a_trifle() {
+        let mut audit = Audit::default();
+        assert!(!audit.is_trifle(2));
+        audit.end_round(10 * MICROSECOND, 10);
+        // A round without runs says nothing.
+        audit.end_round(MILLISECOND, 10);
+        assert_eq!([39, 40].map(|count| audit.is_trifle(count)), [true, false]);
+        audit.saw_slow_run(0);
+        assert!(!audit.is_trifle(2));
     }
 
     /// How many of `runs` long runs, one after another, the kernel is asked about.
