@@ -1,7 +1,8 @@
 //! Seeded choices, and running one piece of async code as any kind of task.
 
-use crate::ledger::Token;
+use super::ledger::Token;
 use futures::future::{BoxFuture, FutureExt};
+use gmp::debug::BlockingCalls;
 use gmp::runtime::Handle;
 use gmp::{GoBuilder, Wait, task, time};
 use std::time::{Duration, Instant};
@@ -17,11 +18,12 @@ pub type Actor<T> = BoxFuture<'static, T>;
 pub struct Dice {
     state: u64,
     pub futures_only: bool,
+    pub calls: BlockingCalls,
 }
 
 impl Dice {
-    pub fn new(seed: u64) -> Dice {
-        Dice { state: seed, futures_only: false }
+    pub fn new(seed: u64, calls: BlockingCalls) -> Dice {
+        Dice { state: seed, futures_only: false, calls }
     }
 
     pub fn fork(&mut self) -> Dice {
@@ -67,6 +69,17 @@ impl Dice {
         }
     }
 
+    /// `pause`, for code that knows only `std`.
+    pub fn pause_in_std(&mut self) {
+        match self.below(128) {
+            0..8 => thread::yield_now(),
+            8..10 => thread::sleep(self.micros(500)),
+            10 => thread::park_timeout(self.micros(500)),
+            11 => compute(self.micros(2_000)),
+            _ => {}
+        }
+    }
+
     /// Runs `script` as a future, a goroutine, a blocking job or a plain thread.
     #[track_caller]
     pub fn start<F, T>(&mut self, script: impl FnOnce(Dice) -> F) -> Actor<T>
@@ -88,6 +101,19 @@ impl Dice {
             }
         };
         task.map(|outcome| outcome.unwrap()).boxed()
+    }
+
+    /// Runs `script`, which blocks until other tasks act. Where that does not park, it is announced.
+    #[track_caller]
+    pub fn start_blocking<T: Send + 'static>(
+        &mut self,
+        script: impl FnOnce(Dice) -> T + Send + 'static,
+    ) -> Actor<T> {
+        if self.one_in(4) || self.calls != BlockingCalls::Park {
+            return self.start(|dice| async { gmp::blocking(|| script(dice)) });
+        }
+        let (dice, token) = (self.fork(), Token::issue());
+        gmp::go(|| (script(dice), token).0).map(|outcome| outcome.unwrap()).boxed()
     }
 
     /// Starts `count` tasks, each with a script of its own.

@@ -1,6 +1,6 @@
 //! What the process holds between rounds, which must not grow.
 
-use crate::fail;
+use super::fail;
 use gmp::GoroutineMode;
 use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};

@@ -1,6 +1,6 @@
 //! Conservation: every token is dropped exactly once, and received at most once.
 
-use crate::fail;
+use super::fail;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 const CAPACITY: usize = 1 << 18;

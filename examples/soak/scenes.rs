@@ -1,8 +1,9 @@
 //! Small programs with one right outcome. None needs hand-off in order to finish, and none has a
 //! timeout that would cover for a lost wake-up in every round.
 
-use crate::actor::{Actor, Dice, Planned, compute, planned_panic};
-use crate::ledger::Token;
+use super::actor::{Actor, Dice, Planned, compute, planned_panic};
+use super::blocking_scenes;
+use super::ledger::Token;
 use futures::FutureExt;
 use gmp::context::Context;
 use gmp::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub fn any(mut dice: Dice) -> Actor<()> {
-    match dice.below(13) {
+    match dice.below(16) {
         0 => go_channel(dice).boxed(),
         1 => tokio_channel(dice).boxed(),
         2 if !dice.futures_only => go_select(dice).boxed(),
@@ -29,6 +30,7 @@ pub fn any(mut dice: Dice) -> Actor<()> {
         9 => panics(dice).boxed(),
         10 => hogs(dice).boxed(),
         11 => family(dice, 3),
+        12..15 if !dice.futures_only => blocking_scenes::any(dice),
         _ => resizes(dice).boxed(),
     }
 }
