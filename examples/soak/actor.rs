@@ -131,6 +131,11 @@ impl Dice {
     }
 }
 
+/// Of what the tasks of a crowd have counted.
+pub fn sum(counts: Vec<usize>) -> usize {
+    counts.into_iter().sum()
+}
+
 pub fn compute(duration: Duration) {
     let start = Instant::now();
     while start.elapsed() < duration {

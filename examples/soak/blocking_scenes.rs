@@ -1,6 +1,6 @@
 //! Scenes written with the blocking calls of `std`, which goroutines share with threads, jobs and futures.
 
-use super::actor::{Actor, Dice};
+use super::actor::{Actor, Dice, sum};
 use super::ledger::Token;
 use futures::FutureExt;
 use futures::future::join_all;
@@ -62,7 +62,7 @@ async fn channel(mut dice: Dice) {
             dice.pause_in_std();
         }
     });
-    assert_eq!(sent.await.into_iter().sum::<usize>(), received.await);
+    assert_eq!(sum(sent.await), received.await);
 }
 
 /// In each lap the tasks take turns in the order of their numbers, and then meet.
@@ -78,7 +78,7 @@ async fn turns(mut dice: Dice) {
         };
         (0..*laps).filter(leads).count()
     });
-    assert_eq!(leads.await.into_iter().sum::<usize>(), laps);
+    assert_eq!(sum(leads.await), laps);
 }
 
 /// Their holders fall behind, so the others wait.
@@ -113,7 +113,7 @@ async fn locks(mut dice: Dice) {
         }
         increments
     });
-    assert_eq!(increments.await.into_iter().sum::<usize>(), *shared.0.lock().unwrap());
+    assert_eq!(sum(increments.await), *shared.0.lock().unwrap());
 }
 
 async fn timeouts(mut dice: Dice) {

@@ -148,7 +148,8 @@ fn fail(fault: impl fmt::Display) -> ! {
 fn fail_on_stray_panics() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        let in_a_scene = panic.location().is_some_and(|place| place.file().contains("soak/"));
+        let file = panic.location().map(|place| place.file());
+        let in_a_scene = file.is_some_and(|file| file.contains("soak/") && file != file!());
         let lost_its_runtime = panic.to_string().contains("timer error");
         let excused = INTERRUPTING.load(Relaxed) && (in_a_scene || lost_its_runtime);
         if !excused && !panic.payload().is::<Planned>() {

@@ -1,7 +1,7 @@
 //! Small programs with one right outcome. None needs hand-off in order to finish, and none has a
 //! timeout that would cover for a lost wake-up in every round.
 
-use super::actor::{Actor, Dice, Planned, compute, planned_panic};
+use super::actor::{Actor, Dice, Planned, compute, planned_panic, sum};
 use super::blocking_scenes;
 use super::ledger::Token;
 use futures::FutureExt;
@@ -33,10 +33,6 @@ pub fn any(mut dice: Dice) -> Actor<()> {
         12..15 if !dice.futures_only => blocking_scenes::any(dice),
         _ => resizes(dice).boxed(),
     }
-}
-
-fn sum(counts: Vec<usize>) -> usize {
-    counts.into_iter().sum()
 }
 
 fn any_chan(dice: &mut Dice) -> (chan::Sender<Token>, chan::Receiver<Token>) {
