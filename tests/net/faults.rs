@@ -10,7 +10,7 @@ use gmp::io::AsyncReadExt;
 use gmp::net::{TcpListener, TcpStream, UdpSocket};
 use gmp::runtime::{Builder, Runtime};
 
-use crate::support::{alone, exhaust_descriptors, promptly, tcp_pair};
+use crate::support::{alone, out_of_descriptors, promptly, set_descriptor_limit, tcp_pair};
 
 #[test]
 fn the_descriptor_limit_is_an_error_and_then_recovers() {
@@ -22,16 +22,17 @@ fn the_descriptor_limit_is_an_error_and_then_recovers() {
             let mut clients = [(); 2].map(|()| std::net::TcpStream::connect(addr).unwrap());
             clients.iter_mut().for_each(|client| client.write_all(&[7]).unwrap());
 
-            let held = exhaust_descriptors();
-            let errors = [
-                promptly(listener.accept()).await.unwrap_err(),
-                TcpStream::connect(addr).await.unwrap_err(),
-                UdpSocket::bind("127.0.0.1:0").await.unwrap_err(),
-            ];
+            let attempts = async {
+                [
+                    promptly(listener.accept()).await.unwrap_err(),
+                    TcpStream::connect(addr).await.unwrap_err(),
+                    UdpSocket::bind("127.0.0.1:0").await.unwrap_err(),
+                ]
+            };
+            let errors = out_of_descriptors(attempts).await;
             assert_eq!(errors.map(|error| error.raw_os_error()), [Some(libc::EMFILE); 3]);
 
             // No new event comes for the connection that was waiting.
-            drop(held);
             let (mut stream, _) = promptly(listener.accept()).await.unwrap();
             assert_eq!(promptly(stream.read_u8()).await.unwrap(), 7);
         });
@@ -41,11 +42,13 @@ fn the_descriptor_limit_is_an_error_and_then_recovers() {
 #[test]
 fn a_runtime_that_lacks_descriptors_fails_and_leaks_none() {
     alone(|| {
-        let mut held = exhaust_descriptors();
+        let open_all = || Vec::from_iter(std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()));
+        set_descriptor_limit(64);
+        let mut held = open_all();
         let mut spare = 0;
         while let Err(error) = Builder::new_current_thread().enable_all().build() {
             assert_eq!(error.raw_os_error(), Some(libc::EMFILE), "{error}");
-            assert_eq!(exhaust_descriptors().len(), spare);
+            assert_eq!(open_all().len(), spare);
             held.pop().unwrap();
             spare += 1;
         }

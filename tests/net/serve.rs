@@ -13,7 +13,7 @@ use std::{fs, thread};
 use gmp::net::TcpListener;
 use gmp::runtime::Runtime;
 
-use crate::support::{alone, exhaust_descriptors};
+use crate::support::{alone, out_of_descriptors};
 
 struct Server {
     addr: SocketAddr,
@@ -144,10 +144,10 @@ fn the_server_outlives_accept_errors() {
     alone(|| {
         let server = Server::start();
         let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
-        let held = exhaust_descriptors();
-        socket.connect(&server.addr.into()).unwrap();
-        thread::sleep(Duration::from_millis(200));
-        drop(held);
+        futures::executor::block_on(out_of_descriptors(async {
+            socket.connect(&server.addr.into()).unwrap();
+            thread::sleep(Duration::from_millis(200));
+        }));
         assert!(server.exchange(&get("/a.txt")).ends_with("alpha"));
     });
 }

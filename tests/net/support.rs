@@ -22,11 +22,14 @@ pub fn set_descriptor_limit(soft: libc::rlim_t) {
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
 }
 
-/// Lowers the descriptor limit, and holds every descriptor that is left.
+/// Runs `during` while no descriptor can be opened. Holding all that are left would miss one that sysmon or
+/// `malloc` has open for a moment.
 #[cfg(unix)]
-pub fn exhaust_descriptors() -> Vec<std::fs::File> {
+pub async fn out_of_descriptors<T>(during: impl Future<Output = T>) -> T {
+    set_descriptor_limit(0);
+    let result = during.await;
     set_descriptor_limit(64);
-    std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect()
+    result
 }
 
 /// Turns a hang into a failure.

@@ -33,17 +33,30 @@ fn a_number_that_is_used_again_names_its_new_socket() {
     });
 }
 
+/// A pair whose reader has the number of one that was waited for, and then closed within the C library.
+fn pair_after_an_unseen_close() -> (UnixStream, UnixStream) {
+    // Far from the lowest free number, which sysmon or `malloc` may take for a moment.
+    const NUMBER: libc::c_int = 200;
+    let pair = || {
+        let (reader, writer) = UnixStream::pair().unwrap();
+        // SAFETY: the call makes a descriptor, which nothing else owns.
+        unsafe {
+            assert_eq!(libc::fcntl(reader.as_raw_fd(), libc::F_DUPFD, NUMBER), NUMBER);
+            (UnixStream::from_raw_fd(NUMBER), writer)
+        }
+    };
+    let (reader, writer) = pair();
+    pass_a_byte(&reader, &writer);
+    // SAFETY: the stream takes the descriptor, and closes it.
+    assert_eq!(unsafe { libc::fclose(libc::fdopen(reader.into_raw_fd(), c"r".as_ptr())) }, 0);
+    pair()
+}
+
 #[test]
 fn a_close_that_goes_unseen_only_delays() {
     crate::support::alone(|| {
         on_one_thread(|| {
-            let (reader, writer) = UnixStream::pair().unwrap();
-            pass_a_byte(&reader, &writer);
-            let number = reader.into_raw_fd();
-            // SAFETY: the stream takes the descriptor, and closes it within the C library.
-            assert_eq!(unsafe { libc::fclose(libc::fdopen(number, c"r".as_ptr())) }, 0);
-            let (reader, writer) = UnixStream::pair().unwrap();
-            assert_eq!(reader.as_raw_fd(), number);
+            let (reader, writer) = pair_after_an_unseen_close();
             pass_a_byte(reader, writer);
         })
     });
@@ -54,11 +67,7 @@ fn a_close_that_goes_unseen_only_delays() {
 fn a_close_that_goes_unseen_only_delays_several_readers() {
     crate::support::alone(|| {
         on_one_thread(|| {
-            let (reader, writer) = UnixStream::pair().unwrap();
-            pass_a_byte(&reader, &writer);
-            // SAFETY: the stream takes the descriptor, and closes it within the C library.
-            assert_eq!(unsafe { libc::fclose(libc::fdopen(reader.into_raw_fd(), c"r".as_ptr())) }, 0);
-            let (reader, mut writer) = UnixStream::pair().unwrap();
+            let (reader, mut writer) = pair_after_an_unseen_close();
             let reader = std::sync::Arc::new(reader);
             let readers =
                 [(); 3].map(|()| reader.clone()).map(|reader| gmp::go(move || (&*reader).read(&mut [0])));

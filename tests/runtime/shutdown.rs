@@ -87,7 +87,8 @@ fn a_runtime_without_io_holds_no_descriptor_but_sysmons() {
         let before = support::descriptors();
         for (mut builder, most) in [(Builder::new_current_thread(), 0), (Builder::new_multi_thread(), 1)] {
             let runtime = builder.enable_time().build().unwrap();
-            assert!(support::descriptors() <= before + most);
+            // `malloc` may have a file open for a moment, on an M that has just started.
+            support::eventually("no other is open", || support::descriptors() <= before + most);
             runtime.block_on(async {
                 let _far_off = gmp::spawn(time::sleep(HOUR));
                 task::spawn_blocking(|| time::sleep(ms(2)).wait()).await.unwrap();

@@ -33,13 +33,17 @@ pub fn watchdog() {
     }
     LEASH.set(Some(leash));
     let test = thread::current();
+    let (started, start) = mpsc::channel();
     thread::spawn(move || {
+        started.send(()).unwrap();
         if test_ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
             // Not `eprintln!`, which libtest would capture and never show.
             drop(writeln!(io::stderr(), "{} has hung", test.name().unwrap_or("a test")));
             process::exit(1);
         }
     });
+    // A thread that starts maps memory and may open a file, which some tests count or limit.
+    start.recv().unwrap();
 }
 
 /// Waits until `holds`, and fails if it never does.
