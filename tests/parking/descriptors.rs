@@ -2,6 +2,7 @@
 
 use crate::{calls_park, on_one_thread, parked, tcp_pair};
 use gmp::Wait;
+use socket2::{Domain, Socket, Type};
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
@@ -34,15 +35,15 @@ fn a_number_that_is_used_again_names_its_new_socket() {
 }
 
 /// A pair whose reader has the number of one that was waited for, and then closed within the C library.
-fn pair_after_an_unseen_close() -> (UnixStream, UnixStream) {
+fn pair_after_an_unseen_close(kind: Type) -> (Socket, Socket) {
     // Far from the lowest free number, which sysmon or `malloc` may take for a moment.
     const NUMBER: libc::c_int = 200;
     let pair = || {
-        let (reader, writer) = UnixStream::pair().unwrap();
+        let (reader, writer) = Socket::pair(Domain::UNIX, kind, None).unwrap();
         // SAFETY: the call makes a descriptor, which nothing else owns.
         unsafe {
             assert_eq!(libc::fcntl(reader.as_raw_fd(), libc::F_DUPFD, NUMBER), NUMBER);
-            (UnixStream::from_raw_fd(NUMBER), writer)
+            (Socket::from_raw_fd(NUMBER), writer)
         }
     };
     let (reader, writer) = pair();
@@ -56,7 +57,7 @@ fn pair_after_an_unseen_close() -> (UnixStream, UnixStream) {
 fn a_close_that_goes_unseen_only_delays() {
     crate::support::alone(|| {
         on_one_thread(|| {
-            let (reader, writer) = pair_after_an_unseen_close();
+            let (reader, writer) = pair_after_an_unseen_close(Type::STREAM);
             pass_a_byte(reader, writer);
         })
     });
@@ -67,13 +68,26 @@ fn a_close_that_goes_unseen_only_delays() {
 fn a_close_that_goes_unseen_only_delays_several_readers() {
     crate::support::alone(|| {
         on_one_thread(|| {
-            let (reader, mut writer) = pair_after_an_unseen_close();
+            let (reader, mut writer) = pair_after_an_unseen_close(Type::STREAM);
             let reader = std::sync::Arc::new(reader);
             let readers =
                 [(); 3].map(|()| reader.clone()).map(|reader| gmp::go(move || (&*reader).read(&mut [0])));
             gmp::gosched();
             writer.write_all(b"abc").unwrap();
             assert_eq!(readers.map(|reader| reader.wait().unwrap().unwrap()), [1; 3]);
+        })
+    });
+}
+
+/// The close keeps the netpoller from hearing of the shutdown. So may a thread that is off its CPU for the timeout.
+#[test]
+fn a_datagram_socket_that_is_shut_down_never_times_out() {
+    crate::support::alone(|| {
+        on_one_thread(|| {
+            let (mut reader, _writer) = pair_after_an_unseen_close(Type::DGRAM);
+            reader.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
+            reader.shutdown(std::net::Shutdown::Read).unwrap();
+            assert_eq!(reader.read(&mut [0]).unwrap(), 0);
         })
     });
 }

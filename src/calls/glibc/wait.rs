@@ -203,8 +203,11 @@ impl Call<'_, '_> {
         }
         let seen = seen.filter(|_| self.watch.take_if(|watch| !watch.is_current()).is_none());
         let timeout = self.timeout()?;
+        // A datagram socket that is shut down ends a blocking call at once, but says `EAGAIN` to any other.
+        let is_shut_down =
+            || self.direction == Direction::In && poll_now(fd, libc::POLLRDHUP) & libc::POLLRDHUP != 0;
         if timeout.is_some_and(|timeout| waited >= timeout) {
-            return Err(WOULD_BLOCK);
+            return Err(if is_shut_down() { Stop::Block } else { WOULD_BLOCK });
         }
         let watch = &**self.watch.as_ref().expect("`timeout` has made one");
         let wanted = match self.direction {
@@ -212,10 +215,7 @@ impl Call<'_, '_> {
             Direction::Out => flag::WRITABLE | flag::WRITE_CLOSED | flag::ERROR,
         };
         if let Some(seen) = seen {
-            // A datagram socket that is shut down ends a blocking call at once, but says `EAGAIN` to any other.
-            if seen.flags() & wanted & flag::READ_CLOSED != 0
-                && poll_now(fd, libc::POLLRDHUP) & libc::POLLRDHUP != 0
-            {
+            if seen.flags() & flag::READ_CLOSED != 0 && is_shut_down() {
                 return Err(Stop::Block);
             }
             watch.registration().clear(seen, wanted);
