@@ -4,7 +4,7 @@ use super::core::{Core, Runtime};
 use super::counts::Count;
 use super::m::{M, MBase};
 use super::reason::WaitReason;
-use crate::task::{Inlet, RunQueue, Running, per_thread};
+use crate::task::{Inlet, Running, per_thread};
 use gmp_reactor::TimerHeap;
 use std::any::Any;
 use std::cell::Cell;
@@ -96,16 +96,14 @@ impl Locals {
         self.m.set(m.map(|m| NonNull::from(m as &dyn M)));
         self.base.set(m.map(|m| m.base().into()));
         // SAFETY: the caller's.
-        unsafe {
-            Running::get().set_m(m.map(|m| (m.base().cache().into(), NonNull::from(m as &dyn RunQueue))))
-        };
+        unsafe { Running::get().set_m(m.map(|m| Inlet::new(m.base().cache(), m))) };
     }
 
     /// The same, for a goroutine that has been switched to. It mostly has the M that it had before. If that has
     /// ended and another has its address, the pointers are the same bits, and the switch hides their past from the compiler.
     ///
     /// # Safety
-    /// That of `set_m`, and any M that is there is a `T`, or was until it ended.
+    /// That of `set_m`, and any M that is there is a `T` of the same runtime, or was until it ended.
     #[inline(always)]
     pub(crate) unsafe fn update_m<T: M>(&self, m: &T) {
         if self.base.get() != Some(m.base().into()) {
@@ -118,7 +116,20 @@ impl Locals {
     #[inline]
     pub(crate) fn runtime(&self) -> Option<&dyn Runtime> {
         // SAFETY: `entered` holds a count.
-        self.entered.get().map(|runtime| unsafe { runtime.as_ref() }).or_else(|| Some(self.base()?.runtime()))
+        self.entered
+            .get()
+            .map(|runtime| unsafe { runtime.as_ref() })
+            .or_else(|| Some(&**self.base()?.runtime()))
+    }
+
+    /// The same, to keep.
+    #[inline]
+    pub(crate) fn share_runtime(&self) -> Option<Arc<dyn Runtime>> {
+        if self.entered.get().is_some() {
+            Some(self.core()?.runtime())
+        } else {
+            Some(self.base()?.runtime().clone())
+        }
     }
 
     /// That of `runtime`, and under the same rule.

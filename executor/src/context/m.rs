@@ -83,8 +83,8 @@ impl MBase {
     }
 
     #[inline]
-    pub(super) fn runtime(&self) -> &dyn Runtime {
-        &*self.runtime
+    pub(super) fn runtime(&self) -> &Arc<dyn Runtime> {
+        &self.runtime
     }
 
     #[inline]
@@ -126,10 +126,11 @@ impl MBase {
         self.host.set(host);
     }
 
-    /// Shows `g` as the G that it runs.
+    /// Shows `g`, which is of that kind, as the G that it runs.
     #[inline]
-    pub(crate) fn set_curg(&self, g: &Runnable) {
-        self.status.set_curg(g, self.core.coarse_now());
+    pub(crate) fn set_curg(&self, g: &Runnable, kind: Kind) {
+        debug_assert_eq!(g.header().kind(), kind);
+        self.status.set_curg(g, kind, self.core.coarse_now());
         self.count(g, Count::Runs);
     }
 

@@ -1,7 +1,7 @@
 //! What other threads can see of an M, and ask of it.
 
 use crate::shim::{Mutex, lock};
-use crate::task::{Counter, Habit, Kind, Origin, Runnable, Site};
+use crate::task::{Counter, Kind, Origin, Runnable, Site};
 use crossbeam_utils::CachePadded;
 use gmp_sys::probe::Probe;
 use std::panic::Location;
@@ -51,15 +51,15 @@ impl MStatus {
     }
 
     #[inline]
-    pub(super) fn set_curg(&self, g: &Runnable, now: u32) {
+    pub(super) fn set_curg(&self, g: &Runnable, kind: Kind, now: u32) {
         let (header, hot) = (g.header(), &*self.hot);
         hot.runs.add(1);
         hot.run_began.store(now, Relaxed);
-        hot.in_syscall.store(header.kind() == Kind::Job, Relaxed);
+        hot.in_syscall.store(kind == Kind::Job, Relaxed);
         hot.site.store(ptr::from_ref(header.site()).cast_mut(), Relaxed);
         hot.origin.store(header.origin().0, Relaxed);
-        let first_run = u64::from(header.habit() == Habit::NEW);
-        hot.curg.store(header.id().get() * 8 + first_run * 4 + header.kind() as u64, Release);
+        let first_run = u64::from(header.habit().is_new());
+        hot.curg.store(header.id().get() * 8 + first_run * 4 + kind as u64, Release);
     }
 
     /// Must come before the G parks: shutdown leaves a G that is some M's curg to that M.

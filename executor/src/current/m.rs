@@ -234,8 +234,8 @@ unsafe impl Carrier for CurrentM {
     }
 
     #[inline]
-    fn start_run(&self, (): (), g: &Runnable) {
-        self.base.set_curg(g);
+    fn start_run(&self, (): (), g: &Runnable, kind: Kind) {
+        self.base.set_curg(g, kind);
         self.publish_queue_len();
         if self.instrumented {
             goroutine::start_trace(&self.base, g);

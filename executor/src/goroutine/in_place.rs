@@ -7,7 +7,7 @@ use crate::task::{Begin, Failure, Runnable, Running};
 
 /// Runs `g` from its start to its end.
 pub(crate) fn run_in_place<C: Carrier<P = ()>>(m: &C, g: Runnable) {
-    m.start_run((), &g);
+    m.start_run((), &g, C::GOROUTINE);
     if g.begin() == Begin::Cancel {
         g.fail(Failure::Cancelled);
     } else {
@@ -32,6 +32,6 @@ pub(crate) unsafe fn gopark_in_place<C: Carrier<P = ()>>(running: &Running, slee
     };
     // This uses up the wake. A goroutine that has started is not cancelled.
     let (Begin::Run | Begin::Cancel) = g.begin();
-    m.start_run((), &g);
+    m.start_run((), &g, C::GOROUTINE);
     locals.renew_budget();
 }

@@ -11,7 +11,7 @@ use crate::task::{Kind, Runnable};
 pub(crate) fn execute<C: Carrier>(m: &C, locals: &Locals, p: C::P, g: Runnable) -> (C::P, Option<Runnable>) {
     let again = match g.header().kind() {
         Kind::Future => {
-            m.start_run(p, &g);
+            m.start_run(p, &g, Kind::Future);
             locals.renew_budget();
             g.run(|g| {
                 m.before_park(g);
@@ -20,7 +20,7 @@ pub(crate) fn execute<C: Carrier>(m: &C, locals: &Locals, p: C::P, g: Runnable) 
             })
         }
         Kind::Job => {
-            m.start_run(p, &g);
+            m.start_run(p, &g, Kind::Job);
             let _mode = locals.set_mode(Mode::Thread, false);
             let again = g.run(|_| {});
             debug_assert!(again.is_none(), "a job ends in one run");

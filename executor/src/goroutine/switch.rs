@@ -26,9 +26,13 @@ pub(crate) unsafe trait Carrier: M + Sized {
     /// What the scheduler holds between two runs, and the M for it during each.
     type P;
 
+    /// The kind of the goroutines that it runs.
+    const GOROUTINE: Kind = Kind::Goroutine;
+
     fn g0(&self) -> &G0;
 
-    fn start_run(&self, p: Self::P, g: &Runnable);
+    /// Each caller knows the `kind` of `g`, which spares every run the tests for the others.
+    fn start_run(&self, p: Self::P, g: &Runnable, kind: Kind);
 
     /// The G of this run is about to park or yield.
     fn before_park(&self, _: &Runnable) {}
@@ -70,10 +74,16 @@ impl G0 {
         self.stacks.borrow_mut().clear();
     }
 
-    fn recycle(&self, stack: Stack) {
+    /// Disposes of the stack, if that is what was left.
+    #[inline(never)]
+    fn take_stack(&self, left: Left) {
         let mut stacks = self.stacks.borrow_mut();
-        if stack.spec() == DEFAULT_STACK && stacks.len() < CACHED_STACKS {
-            stacks.push(stack);
+        match left {
+            Left::Dead(stack) if stack.spec() == DEFAULT_STACK && stacks.len() < CACHED_STACKS => {
+                stacks.push(stack)
+            }
+            Left::Sealed(stack) => stack.abandon(),
+            _ => {}
         }
     }
 }
@@ -175,7 +185,7 @@ pub(crate) fn enter<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Left, Opt
         match stack {
             Ok(stack) => g0.stacks.borrow_mut().push(stack),
             Err(failure) => {
-                m.start_run(p, &g);
+                m.start_run(p, &g, C::GOROUTINE);
                 g.fail(failure);
                 return (m.end_run(false), Left::Nothing, None);
             }
@@ -216,11 +226,9 @@ pub(super) fn resume<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Option<R
 #[inline(always)]
 fn commit<C: Carrier>(m: &C, left: Left, p: &mut C::P) {
     let again = match left {
-        Left::Nothing => None,
         Left::Parked(g) => g.park(),
         Left::Yielded(g) => Some(g),
-        Left::Dead(stack) => return m.g0().recycle(stack),
-        Left::Sealed(stack) => return stack.abandon(),
+        other => return m.g0().take_stack(other),
     };
     if let Some(g) = again {
         m.requeue(p, g);
@@ -237,7 +245,7 @@ fn arrive<C: Carrier>(Transfer { m, mut p, left, next }: Transfer<C>, locals: &L
         m.as_ref()
     };
     commit(m, left, &mut p);
-    m.start_run(p, &g);
+    m.start_run(p, &g, C::GOROUTINE);
     locals.renew_budget();
     g
 }
@@ -312,7 +320,7 @@ unsafe fn gopark_in_call<C: Carrier>() {
         locals.update_m(m);
         host(m).run(|| {
             commit(m, left, &mut p);
-            m.start_run(p, &g);
+            m.start_run(p, &g, C::GOROUTINE);
         });
     }
     locals.renew_budget();
@@ -347,7 +355,7 @@ unsafe extern "C" fn entry<C: Carrier>(message: *mut ()) -> ! {
         match m.next(&mut p) {
             Some(next) if !sealed && stack.spec() == DEFAULT_STACK && can_start_here(&next) => {
                 Routine::of(&next).expect("a goroutine").start_on(&next, stack);
-                m.start_run(p, &next);
+                m.start_run(p, &next, C::GOROUTINE);
                 locals.renew_budget();
                 g = next;
             }

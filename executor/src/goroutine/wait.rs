@@ -12,20 +12,20 @@ use std::task::{Context, Poll};
 
 /// Whether the running code may park. A goroutine may not while it runs or drops another G.
 #[inline(always)]
-pub(super) fn can_park(locals: &Locals) -> bool {
-    locals.mode().may_park() && Running::get().own_goroutine().is_some()
+pub(super) fn can_park(locals: &Locals, running: &Running) -> bool {
+    locals.mode().may_park() && running.own_goroutine().is_some()
 }
 
 /// # Safety
-/// `can_park`.
+/// `can_park`, and the arguments are the current ones.
 #[inline(always)]
-unsafe fn gopark() {
+unsafe fn gopark(locals: &Locals, running: &Running) {
     Running::tell_goroutine(Step::Suspended);
-    let base = Locals::get().base().expect("a goroutine has an M");
+    let base = locals.base().expect("a goroutine has an M");
     // One without a host makes no C call that parks, and may come back on other thread-locals.
     let gopark = if base.host().is_some() { gopark_marked } else { base.gopark() };
     // SAFETY: the function is that of the current M's kind.
-    unsafe { gopark(Running::get()) };
+    unsafe { gopark(running) };
     Running::tell_goroutine(Step::Resumed);
 }
 
@@ -56,7 +56,7 @@ pub fn wait<F: Future + ?Sized>(mut future: Pin<&mut F>) -> F::Output {
         }
         waiting.parked = true;
         // SAFETY: checked above.
-        unsafe { gopark() };
+        unsafe { gopark(Locals::get(), Running::get()) };
     }
 }
 
@@ -123,21 +123,21 @@ fn tell_closed_runtime(locals: &Locals) {
 /// Waits for `future` inside `runtime`, without running that runtime's tasks.
 pub(crate) fn wait_inside<F: Future + ?Sized>(runtime: Arc<dyn Runtime>, future: Pin<&mut F>) -> F::Output {
     let (slab, locals, _entered) = (runtime.core().slab().id(), Locals::get(), context::enter(runtime));
-    let _mode = (!can_park(locals)).then(|| locals.set_mode(Mode::Async, true));
+    let _mode = (!can_park(locals, Running::get())).then(|| locals.set_mode(Mode::Async, true));
     Running::with_cache(slab, || wait(future))
 }
 
 /// Lets other Gs run, or other threads if the caller is not a goroutine.
 #[inline]
 pub fn gosched() {
-    let locals = Locals::get();
-    if !can_park(locals) {
+    let (locals, running) = (Locals::get(), Running::get());
+    if !can_park(locals, running) {
         return std::thread::yield_now();
     }
     let mode = locals.mode();
-    Running::get().set_yielded();
+    running.set_yielded();
     // SAFETY: checked above.
-    unsafe { gopark() };
+    unsafe { gopark(locals, running) };
     repoll_if_nested(mode);
 }
 

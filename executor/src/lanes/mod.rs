@@ -71,6 +71,11 @@ impl Lanes {
         lanes.find(|(probe, lane)| lane.origin() == origin || probe + 1 == PROBES).map(|(_, lane)| lane)
     }
 
+    /// Whether `origin` has a lane, which a first run that is short would teach nothing.
+    pub(crate) fn is_above_suspicion(&self, origin: Origin) -> bool {
+        self.find(origin).is_some_and(|lane| lane.is_above_suspicion())
+    }
+
     #[inline]
     pub(crate) fn of(&self, origin: Origin, site: Site) -> &Arc<Lane> {
         let at =

@@ -48,8 +48,9 @@ impl Sched {
     }
 
     /// The current runtime.
+    #[inline]
     pub fn current() -> Option<Sched> {
-        Sched::downcast(Locals::get().core()?.runtime().into_any())
+        Sched::downcast(Locals::get().share_runtime()?.into_any())
     }
 
     #[inline]

@@ -29,6 +29,11 @@ impl Habit {
         self.0
     }
 
+    #[inline]
+    pub(crate) fn is_new(self) -> bool {
+        self.0 & Habit::NEW.0 != 0
+    }
+
     pub(crate) fn is_slow(self) -> bool {
         self.0 & DEBT != 0
     }

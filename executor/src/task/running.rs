@@ -11,17 +11,27 @@ pub(crate) trait RunQueue {
     fn ready(&self, g: Runnable);
 }
 
-/// An M's cache and queue.
-pub(crate) type Inlet = (NonNull<Cache>, NonNull<dyn RunQueue>);
+/// An M's cache and queue, and the slab whose Gs they take.
+#[derive(Clone, Copy)]
+pub(crate) struct Inlet {
+    slab: NonNull<Slab>,
+    cache: NonNull<Cache>,
+    queue: NonNull<dyn RunQueue>,
+}
+
+impl Inlet {
+    #[inline]
+    pub(crate) fn new(cache: &Cache, queue: &(dyn RunQueue + 'static)) -> Inlet {
+        Inlet { slab: cache.slab_address(), cache: cache.into(), queue: queue.into() }
+    }
+}
 
 pub(crate) struct Running {
     /// The G whose code this is.
     pub(super) g: Cell<Option<NonNull<Header>>>,
     /// The goroutine whose stack this is. `g` differs while that runs or drops another G.
     goroutine: Cell<Option<NonNull<Header>>>,
-    /// Those of the current M.
-    cache: Cell<Option<NonNull<Cache>>>,
-    queue: Cell<Option<NonNull<dyn RunQueue>>>,
+    m: Cell<Option<Inlet>>,
     /// That of the `block_on` that a thread which is no M is in.
     late_cache: Cell<Option<NonNull<LateCache>>>,
     /// Whether `g` has woken itself.
@@ -35,24 +45,21 @@ impl Running {
         Running {
             g: Cell::new(None),
             goroutine: Cell::new(None),
-            cache: Cell::new(None),
-            queue: Cell::new(None),
+            m: Cell::new(None),
             late_cache: Cell::new(None),
             yielded: Cell::new(false),
         }
     }
 
     /// # Safety
-    /// Both belong to the thread that runs this code, and are replaced here before either that or they go.
+    /// Its cache and queue belong to the thread that runs this code, and are replaced here before either that or they go.
     #[inline]
     pub(crate) unsafe fn set_m(&self, m: Option<Inlet>) {
-        let (cache, queue) = m.unzip();
-        self.cache.set(cache);
-        self.queue.set(queue);
+        self.m.set(m);
     }
 
     pub(crate) fn m(&self) -> Option<Inlet> {
-        self.cache.get().zip(self.queue.get())
+        self.m.get()
     }
 
     /// Runs `f` with a cache at hand for the slab of that id, unless this is an M. Only an M's code can change threads.
@@ -65,7 +72,7 @@ impl Running {
         }
         let (running, cache) = (Running::get(), LateCache::new(slab));
         let _outer = running
-            .cache
+            .m
             .get()
             .is_none()
             .then(|| Outer(running, running.late_cache.replace(Some((&cache).into()))));
@@ -78,21 +85,22 @@ impl Running {
     /// `slab` is from `Slab::address`, and is alive.
     #[inline]
     pub(super) unsafe fn cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
-        // SAFETY: the caller's, and `with_cache` takes its cache out again before that goes.
-        self.ms_cache_of(slab).or_else(|| unsafe { self.late_cache.get()?.as_ref().of(slab) })
+        // SAFETY: the caller's, that of `set_m`, and `with_cache` takes its cache out again before that goes.
+        unsafe {
+            self.inlet_of(slab).map(|m| m.cache.as_ref()).or_else(|| self.late_cache.get()?.as_ref().of(slab))
+        }
     }
 
     #[inline]
-    fn ms_cache_of(&self, slab: NonNull<Slab>) -> Option<&Cache> {
-        // SAFETY: the contract of `set_m`.
-        self.cache.get().map(|cache| unsafe { cache.as_ref() }).filter(|cache| cache.serves(slab))
+    fn inlet_of(&self, slab: NonNull<Slab>) -> Option<Inlet> {
+        self.m.get().filter(|m| m.slab == slab)
     }
 
     /// The current M's queue, if it takes the Gs of `slab`.
     #[inline]
     pub(super) fn queue_of(&self, slab: NonNull<Slab>) -> Option<&dyn RunQueue> {
         // SAFETY: the contract of `set_m`.
-        self.ms_cache_of(slab).and(self.queue.get()).map(|queue| unsafe { queue.as_ref() })
+        self.inlet_of(slab).map(|m| unsafe { m.queue.as_ref() })
     }
 
     /// The running G is to go to the back of the queue when it next stops, instead of waiting.

@@ -62,7 +62,7 @@ pub(crate) struct Threads {
     roll: Mutex<Roll>,
     /// That of the thread that built the runtime, with which every thread is to start.
     state: ThreadState,
-    jobs: Admission,
+    jobs: Admission<Runnable>,
     job_lanes: Lanes,
     /// Goroutines that have a thread of their own, or are waiting for it.
     locked: AtomicUsize,

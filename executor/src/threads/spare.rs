@@ -5,7 +5,7 @@ use super::thread::{Afterwards, Duty, Order, Thread};
 use crate::context::{self, Locals, M, MBase, call};
 use crate::goroutine::{self, Carrier, G0, Left, Routine};
 use crate::lanes::{Lane, Runner, Stopwatch};
-use crate::task::{Failure, RunQueue, Runnable, Running};
+use crate::task::{Failure, Kind, RunQueue, Runnable, Running};
 use gmp_reactor::nanotime;
 use gmp_stackful::can_switch;
 use gmp_sys::thread::{ThreadState, has_children};
@@ -212,13 +212,14 @@ impl M for SpareM {
 // SAFETY: see `main`. It runs only locked goroutines, which never leave their thread.
 unsafe impl Carrier for SpareM {
     type P = ();
+    const GOROUTINE: Kind = Kind::Locked;
 
     fn g0(&self) -> &G0 {
         &self.g0
     }
 
-    fn start_run(&self, (): (), g: &Runnable) {
-        self.base.set_curg(g);
+    fn start_run(&self, (): (), g: &Runnable, kind: Kind) {
+        self.base.set_curg(g, kind);
         goroutine::start_trace(&self.base, g);
         context::jitter(self.base.core());
     }

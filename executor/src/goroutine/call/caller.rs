@@ -29,7 +29,7 @@ impl Caller {
         }
         let locals = Locals::get();
         let is_hosted = |base: &MBase| base.host().is_some() && !base.status().is_in_syscall();
-        if !(locals.base().is_some_and(is_hosted) && can_park(locals)) {
+        if !(locals.base().is_some_and(is_hosted) && can_park(locals, Running::get())) {
             return None;
         }
         let caller = Caller { _critical: Critical::enter(), has_parked: false.into(), not_send: PhantomData };

@@ -11,7 +11,6 @@ use crate::task::{GRef, Habit, Kind, Origin, Runnable, Site};
 use crate::units::MICROSECOND;
 use gmp_reactor::nanotime;
 use gmp_sys::thread::ThreadState;
-use std::sync::Arc;
 
 /// A G that runs on for this long after a wake lingers: an idle P would have started the other G sooner.
 const LINGER: u64 = 25 * MICROSECOND;
@@ -42,26 +41,19 @@ impl MultiM {
     /// Returns `g` if it is to run on `p`, and otherwise sends it to its lane.
     #[inline(always)]
     pub(super) fn screen(&self, p: &mut Owner, g: Runnable) -> Option<Runnable> {
-        let (header, audited) = (g.header(), p.audit().is_on());
-        let plain = match header.habit() {
-            Habit::QUICK => true,
-            Habit::NEW => header.kind() != Kind::Job && !self.sched.lanes().may_have(header.origin()),
-            _ => false,
+        let (header, habit) = (g.header(), g.header().habit());
+        let is_blameless = || match header.kind() {
+            Kind::Job => self.sched.lanes_of(Kind::Job).is_above_suspicion(header.origin()),
+            _ => !self.sched.lanes().may_have(header.origin()),
         };
-        if plain && !audited { Some(g) } else { self.screen_closely(p, g) }
+        let plain = !p.audit().is_on() && (habit == Habit::QUICK || habit.is_new() && is_blameless());
+        if plain { Some(g) } else { self.screen_closely(p, g) }
     }
 
-    #[inline(never)]
+    #[cold]
     fn screen_closely(&self, p: &mut Owner, g: Runnable) -> Option<Runnable> {
         self.stop_spinning();
-        let (header, audited) = (g.header(), p.audit().count_run());
-        let is_cleared = |lane: &Arc<Lane>| lane.is_above_suspicion();
-        if header.kind() == Kind::Job
-            && !audited
-            && self.sched.lanes_of(Kind::Job).find(header.origin()).is_some_and(is_cleared)
-        {
-            return Some(g);
-        }
+        let audited = p.audit().count_run();
         let g = self.sched.divert(g, audited)?;
         let (header, new) = (g.header(), g.header().habit() == Habit::NEW);
         if header.kind() == Kind::Job {

@@ -138,7 +138,7 @@ impl MultiM {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn ready_watchfully(&self, g: Runnable) {
         let next = !self.lingers.get() || g.header().kind() == Kind::Job;
         let gives_way = self.hogs_cpu.take() && self.sched.idle().idle_ps() > 0;
@@ -150,7 +150,13 @@ impl MultiM {
         }
     }
 
-    #[inline(never)]
+    #[cold]
+    fn instrument(&self, g: &Runnable) {
+        goroutine::start_trace(&self.base, g);
+        jitter(self.base.core());
+    }
+
+    #[cold]
     fn end_run_watchfully(&self, mut p: Option<Owner>, yielded: bool) -> Option<Owner> {
         self.watchful.set(self.instrumented);
         self.conclude(p.as_mut(), yielded);
@@ -205,14 +211,13 @@ unsafe impl Carrier for MultiM {
     }
 
     #[inline(always)]
-    fn start_run(&self, p: Option<Owner>, g: &Runnable) {
-        self.base.set_curg(g);
+    fn start_run(&self, p: Option<Owner>, g: &Runnable, kind: Kind) {
+        self.base.set_curg(g, kind);
         if let Some(p) = p {
-            self.keep(self.lend(p, g.header().kind() == Kind::Job));
+            self.keep(self.lend(p, kind == Kind::Job));
         }
         if self.instrumented {
-            goroutine::start_trace(&self.base, g);
-            jitter(self.base.core());
+            self.instrument(g);
         }
     }
 

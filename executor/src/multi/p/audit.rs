@@ -33,8 +33,8 @@ pub(in crate::multi) struct Audit {
     round: (u64, u64),
     /// The P has changed hands in the middle of it.
     interrupted: bool,
-    /// The runs of the last round were brief.
-    brisk: bool,
+    /// What the runs of the last round add to the chain, for having been brief.
+    extra_chain: u8,
     /// The time and the runs of the last round that had any.
     pace: (u64, u64),
 }
@@ -47,7 +47,7 @@ impl Audit {
 
     #[inline]
     pub(in crate::multi) fn chain(&self) -> u8 {
-        if self.brisk { CHAIN.1 } else { CHAIN.0 }
+        CHAIN.0 + self.extra_chain
     }
 
     /// Whether `count` runs like its last would be over before another M could wake and help.
@@ -102,7 +102,7 @@ impl Audit {
     pub(in crate::multi) fn end_round(&mut self, now: u64, runs: u64) {
         let (began, runs_before) = std::mem::replace(&mut self.round, (now, runs));
         let (time, runs) = (now.saturating_sub(began), runs - runs_before);
-        self.brisk = time < BRIEF_MEAN * runs;
+        self.extra_chain = if time < BRIEF_MEAN * runs { CHAIN.1 - CHAIN.0 } else { 0 };
         if runs > 0 {
             self.pace = (time, runs);
             if time >= LONG_MEAN * runs {

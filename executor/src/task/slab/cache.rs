@@ -42,13 +42,13 @@ impl Cache {
     }
 
     #[inline]
-    pub(in crate::task) fn serves(&self, slab: NonNull<Slab>) -> bool {
-        self.slab.address() == slab
+    pub(in crate::task) fn slab_address(&self) -> NonNull<Slab> {
+        self.slab.address()
     }
 
     #[inline]
     pub(crate) fn is_home_of(&self, g: &Runnable) -> bool {
-        self.serves(g.header().slab)
+        self.slab_address() == g.header().slab
     }
 
     #[inline]
