@@ -78,6 +78,8 @@ impl fmt::Debug for Sleep {
 pub(super) struct MovableSleep {
     pub(super) deadline: Instant,
     timer: Timer,
+    /// Whether the timer knows the deadline. Many are never polled, as a timeout's is not if its future is ready.
+    is_set: bool,
     pub(super) rung: bool,
 }
 
@@ -88,16 +90,15 @@ impl MovableSleep {
     #[inline]
     #[track_caller]
     pub(super) fn new(deadline: Instant) -> MovableSleep {
-        MovableSleep { deadline, timer: Timer::new(timer_heap(), to_nanos(deadline.into_std())), rung: false }
+        MovableSleep { deadline, timer: Timer::unset(timer_heap()), is_set: false, rung: false }
     }
 
     #[inline(always)]
     #[track_caller]
     pub(super) fn after(wait: Duration) -> MovableSleep {
-        let deadline = Instant::now().saturating_add(wait);
-        let mut timer = Timer::new(timer_heap(), to_nanos(deadline.into_std()));
-        timer.set_wait(wait);
-        MovableSleep { deadline, timer, rung: false }
+        let mut sleep = MovableSleep::new(Instant::now().saturating_add(wait));
+        sleep.timer.set_wait(wait);
+        sleep
     }
 
     /// Sets a sleep that has ended for the next tick of `period`.
@@ -109,7 +110,7 @@ impl MovableSleep {
     #[inline]
     pub(super) fn reset(&mut self, deadline: Instant) {
         let due = self.timer.reset(to_nanos(deadline.into_std()));
-        (self.deadline, self.rung) = (deadline, due.is_some());
+        (self.deadline, self.is_set, self.rung) = (deadline, true, due.is_some());
         due.into_iter().for_each(std::task::Waker::wake);
     }
 
@@ -120,6 +121,9 @@ impl MovableSleep {
 
     #[inline]
     pub(super) fn poll_unbudgeted(&mut self, cx: &Context<'_>) -> Poll<()> {
+        if !std::mem::replace(&mut self.is_set, true) {
+            self.timer.set_deadline(to_nanos(self.deadline.into_std()));
+        }
         if !self.rung {
             assert!(ready!(self.timer.poll(cx.waker())).is_ok(), "timer error: {}", gmp_reactor::ShutDown);
             self.rung = true;

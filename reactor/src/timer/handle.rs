@@ -36,8 +36,21 @@ impl Timer {
     /// A timer for `deadline` on the clock of `heap`.
     #[inline]
     pub fn new(heap: Arc<TimerHeap>, deadline: u64) -> Timer {
-        let deadline = heap.clock.firing_time(deadline);
-        Timer { deadline, heap, key: None, waker: WakerId::default(), wait: 0, postponed: None }
+        let mut timer = Timer::unset(heap);
+        timer.set_deadline(deadline);
+        timer
+    }
+
+    /// One whose deadline is yet to be given.
+    #[inline]
+    pub fn unset(heap: Arc<TimerHeap>) -> Timer {
+        Timer { deadline: 0, heap, key: None, waker: WakerId::default(), wait: 0, postponed: None }
+    }
+
+    /// For a timer that has never been armed.
+    #[inline]
+    pub fn set_deadline(&mut self, deadline: u64) {
+        self.deadline = self.heap.clock.firing_time(deadline);
     }
 
     /// Tells a timer that is not armed how long its wait is, which saves it a reading of the clock.
