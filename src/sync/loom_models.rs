@@ -3,7 +3,7 @@
 //! Loom's threads share the executor's thread-local state. With no runtime there is no budget, so all that
 //! they do to it is record a wait reason.
 
-use super::{Mutex, Notify, Semaphore, mpsc, oneshot, watch};
+use super::{Mutex, Notify, Semaphore, SetOnce, mpsc, oneshot, watch};
 use gmp_lock::Lock;
 use loom::cell::Cell;
 use loom::thread;
@@ -203,5 +203,19 @@ fn a_oneshot_that_is_closed_by_its_gauge_has_its_value() {
         other.join().unwrap();
         assert_ne!(early, Err(oneshot::error::TryRecvError::Closed));
         assert_eq!(early.or_else(|_| rx.try_recv()), Ok(1));
+    });
+}
+
+#[test]
+fn a_cell_keeps_one_of_two_values_and_wakes_its_waiter() {
+    model(|| {
+        let cell = Arc::new(SetOnce::new());
+        // As with `watch_in_use`.
+        drop(queued(cell.wait()));
+        let setters =
+            [1, 2].map(|value| spawn(&cell, move |cell| (cell.set(value).is_ok(), cell.get().copied())));
+        let kept = *block_on(cell.wait());
+        let expected = [1, 2].map(|value| (value == kept, Some(kept)));
+        assert_eq!(setters.map(|setter| setter.join().unwrap()), expected);
     });
 }

@@ -29,6 +29,7 @@ pub mod mpsc;
 mod mutex;
 mod notify;
 mod once;
+mod once_slot;
 pub mod oneshot;
 mod permits;
 mod rwlock;

@@ -44,9 +44,10 @@ enum End {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn notify(&mut self, end: End, wakeups: &mut Wakeups) {
         let served = match end {
+            _ if self.waiters.is_empty() => None,
             End::Oldest => self.waiters.serve_front(wakeups),
             End::Newest => self.waiters.serve_back(wakeups),
         };

@@ -1,33 +1,10 @@
 //! Cells that are written once.
 
 use super::error::error;
+use super::once_slot::Slot;
 use super::{Notify, Semaphore, TryAcquireError};
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::OnceLock;
-
-/// A `OnceLock` that can also be made full in a `const`.
-enum Slot<T> {
-    Full(T),
-    Lazy(OnceLock<T>),
-}
-
-impl<T> Slot<T> {
-    #[inline]
-    fn get(&self) -> Option<&T> {
-        match self {
-            Slot::Full(value) => Some(value),
-            Slot::Lazy(once) => once.get(),
-        }
-    }
-
-    fn set(&self, value: T) -> Result<(), T> {
-        match self {
-            Slot::Full(_) => Err(value),
-            Slot::Lazy(once) => once.set(value),
-        }
-    }
-}
 
 /// The API that both cells have. `$field` is what a cell keeps beside its `slot`.
 macro_rules! cell {
@@ -40,7 +17,7 @@ macro_rules! cell {
 
             /// [`new`](Self::new), for a `static`.
             pub const fn const_new() -> Self {
-                $cell { slot: Slot::Lazy(OnceLock::new()), $field: $init }
+                $cell { slot: Slot::new(None), $field: $init }
             }
 
             /// Creates a cell that holds `value`, if there is one.
@@ -50,7 +27,7 @@ macro_rules! cell {
 
             /// Creates a cell that holds `value`, for a `static`.
             pub const fn const_new_with(value: T) -> Self {
-                $cell { slot: Slot::Full(value), $field: $init }
+                $cell { slot: Slot::new(Some(value)), $field: $init }
             }
 
             /// Whether the cell holds a value.
@@ -66,18 +43,12 @@ macro_rules! cell {
 
             /// The value, if there is one, for changing.
             pub fn get_mut(&mut self) -> Option<&mut T> {
-                match &mut self.slot {
-                    Slot::Full(value) => Some(value),
-                    Slot::Lazy(once) => once.get_mut(),
-                }
+                self.slot.get_mut()
             }
 
             /// Takes the value out, if there is one.
             pub fn into_inner(self) -> Option<T> {
-                match self.slot {
-                    Slot::Full(value) => Some(value),
-                    Slot::Lazy(once) => once.into_inner(),
-                }
+                self.slot.into_inner()
             }
         }
 

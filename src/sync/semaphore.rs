@@ -93,9 +93,13 @@ impl Semaphore {
         self.permits.gauge().is_closed()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn try_take(&self, n: u32) -> Result<(), TryAcquireError> {
         self.permits.gauge().check(n as usize)?;
+        self.try_take_under_lock(n)
+    }
+
+    fn try_take_under_lock(&self, n: u32) -> Result<(), TryAcquireError> {
         self.permits.lock().try_take(n as usize)
     }
 

@@ -96,21 +96,28 @@ fn main() {
     for ((name, ours), (_, theirs)) in on_gmp::all().into_iter().zip(on_tokio::all()) {
         let mut group = criterion.benchmark_group(name);
         group.sampling_mode(SamplingMode::Flat);
-        let mut nanos = |label: &str, run: &dyn Fn(u64) -> Duration| {
+        // A shared machine's speed changes from one second to the next. So each sample of one runtime has one of the
+        // other right behind it, and the ratio is the median over those pairs.
+        let (runs, mut pairs): ([&dyn Fn(u64) -> Duration; 2], _) =
+            ([&|count| gmp(ours, count), &|count| tokio(theirs, count)], Vec::new());
+        for (side, label) in ["gmp", "tokio"].into_iter().enumerate() {
             let mut samples = Vec::new();
             group.bench_function(label, |bencher| {
                 bencher.iter_custom(|count| {
-                    let took = run(count);
-                    samples.push(took.as_nanos() as f64 / count as f64);
-                    took
+                    let mut took = [Duration::ZERO; 2];
+                    [side, 1 - side].into_iter().for_each(|side| took[side] = runs[side](count));
+                    samples.push(took.map(|took| took.as_nanos() as f64 / count as f64));
+                    took[side]
                 });
             });
             // Those before are criterion's warm-up. A test, or a filter, leaves too few.
-            median(samples.split_off(samples.len().checked_sub(SAMPLES)?))
+            pairs.extend(samples.rchunks_exact(SAMPLES).take(1).flatten().copied());
+        }
+        let middle = |figure: fn(&[f64; 2]) -> f64| median(pairs.iter().map(figure).collect());
+        let row = || {
+            Some((middle(|pair| pair[0] / pair[1])?, name, middle(|pair| pair[0])?, middle(|pair| pair[1])?))
         };
-        let figures =
-            (nanos("gmp", &|count| gmp(ours, count)), nanos("tokio", &|count| tokio(theirs, count)));
-        rows.extend(figures.0.zip(figures.1).map(|(ours, theirs)| (ours / theirs, name, ours, theirs)));
+        rows.extend(row());
     }
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (ratio, name, ours, theirs) in &rows {

@@ -71,6 +71,7 @@ pub trait AsyncBufReadExt: AsyncBufRead {
 impl<R: AsyncBufRead + ?Sized> AsyncBufReadExt for R {}
 
 /// Appends to `buf` up to and including the next `byte`, or up to the end of the stream.
+#[inline]
 pub(in crate::io) fn poll_until<R: AsyncBufRead + ?Sized>(
     mut reader: Pin<&mut R>,
     cx: &mut Context<'_>,

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Step;
 use super::read::poll_exact;
-use super::write::poll_all;
+use super::write::{poll_all, progress};
 use crate::io::{AsyncRead, AsyncWrite};
 
 /// Calls `$method!` with the names, the type and the byte order of each pair of methods.
@@ -65,6 +65,11 @@ impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Step for WriteNumber<'_, W,
 
     #[inline]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        poll_all(Pin::new(self.writer), cx, &self.bytes, &mut self.written)
+        let mut writer = Pin::new(&mut *self.writer);
+        // A byte is never written in part, which leaves this small enough to inline.
+        if N == 1 {
+            return progress(|| writer.as_mut().poll_write(cx, &self.bytes)).map_ok(drop);
+        }
+        poll_all(writer, cx, &self.bytes, &mut self.written)
     }
 }

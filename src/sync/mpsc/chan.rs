@@ -124,7 +124,8 @@ impl<T> Chan<T> {
         Sending { request: self.reserve(1), value: Some(value), _pinned: PhantomPinned }
     }
 
-    #[inline]
+    /// Out of line, so that a caller which finds no room pays for none of it.
+    #[inline(never)]
     pub(super) fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
         self.state.with(|state, wakeups| match state.room.try_take(1) {
             Ok(()) => {
