@@ -9,6 +9,11 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
 
+const FIRST_RUN: u64 = 1 << 2;
+/// The running code has announced that it may block.
+const IN_SYSCALL: u64 = 1 << 3;
+const ID: u64 = 1 << 4;
+
 /// The G that an M runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Curg {
@@ -17,6 +22,7 @@ pub(crate) struct Curg {
     pub(crate) site: Site,
     pub(crate) origin: Origin,
     pub(crate) first_run: bool,
+    pub(crate) in_syscall: bool,
 }
 
 #[derive(Default)]
@@ -29,15 +35,13 @@ pub(crate) struct MStatus {
 /// Written by the M for every G.
 #[derive(Default)]
 struct Hot {
-    /// Go's curg: the G's id, and below it a bit for its first run and two for its kind. Zero for none.
+    /// Go's curg: the G's id times `ID`, its kind in the lowest two bits, and the flags between. Zero for none.
     curg: AtomicU64,
     site: AtomicPtr<Location<'static>>,
     origin: AtomicU64,
     runs: Counter,
     /// When the latest run began, on `Core::coarse_now`.
     run_began: AtomicU32,
-    /// The G has announced that it may block.
-    in_syscall: AtomicBool,
     nudged: AtomicBool,
 }
 
@@ -55,11 +59,11 @@ impl MStatus {
         let (header, hot) = (g.header(), &*self.hot);
         hot.runs.add(1);
         hot.run_began.store(now, Relaxed);
-        hot.in_syscall.store(kind == Kind::Job, Relaxed);
         hot.site.store(ptr::from_ref(header.site()).cast_mut(), Relaxed);
         hot.origin.store(header.origin().0, Relaxed);
-        let first_run = u64::from(header.habit().is_new());
-        hot.curg.store(header.id().get() * 8 + first_run * 4 + kind as u64, Release);
+        let flags =
+            u64::from(header.habit().is_new()) * FIRST_RUN + u64::from(kind == Kind::Job) * IN_SYSCALL;
+        hot.curg.store(header.id().get() * ID + flags + kind as u64, Release);
     }
 
     /// Must come before the G parks: shutdown leaves a G that is some M's curg to that M.
@@ -70,11 +74,12 @@ impl MStatus {
 
     /// The G that it runs, or has just run. The fields may disagree if it is changing Gs.
     pub(crate) fn curg(&self) -> Option<Curg> {
-        let curg = Some(self.hot.curg.load(Acquire)).filter(|&curg| curg != 0)?;
+        let curg = Some(self.hot.curg.load(Acquire)).filter(|&curg| curg >= ID)?;
         // SAFETY: `set_curg` stored a `&'static` before it stored `curg`.
         let site = unsafe { &*self.hot.site.load(Relaxed) };
         let (kind, origin) = (Kind::ALL[curg as usize % 4], Origin(self.hot.origin.load(Relaxed)));
-        Some(Curg { id: curg / 8, kind, site, origin, first_run: curg & 4 != 0 })
+        let (first_run, in_syscall) = (curg & FIRST_RUN != 0, curg & IN_SYSCALL != 0);
+        Some(Curg { id: curg / ID, kind, site, origin, first_run, in_syscall })
     }
 
     pub(crate) fn runs(&self) -> u64 {
@@ -87,12 +92,14 @@ impl MStatus {
 
     #[inline]
     pub(crate) fn is_in_syscall(&self) -> bool {
-        self.hot.in_syscall.load(Relaxed)
+        self.hot.curg.load(Relaxed) & IN_SYSCALL != 0
     }
 
+    /// By the M.
     #[inline]
     pub(crate) fn set_in_syscall(&self, announced: bool) {
-        self.hot.in_syscall.store(announced, Relaxed);
+        let curg = self.hot.curg.load(Relaxed) & !IN_SYSCALL;
+        self.hot.curg.store(curg + u64::from(announced) * IN_SYSCALL, Release);
     }
 
     /// Makes the M look up from its run queue before its next G, and see what the caller has done so far.

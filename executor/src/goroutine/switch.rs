@@ -74,16 +74,10 @@ impl G0 {
         self.stacks.borrow_mut().clear();
     }
 
-    /// Disposes of the stack, if that is what was left.
-    #[inline(never)]
-    fn take_stack(&self, left: Left) {
+    fn recycle(&self, stack: Stack) {
         let mut stacks = self.stacks.borrow_mut();
-        match left {
-            Left::Dead(stack) if stack.spec() == DEFAULT_STACK && stacks.len() < CACHED_STACKS => {
-                stacks.push(stack)
-            }
-            Left::Sealed(stack) => stack.abandon(),
-            _ => {}
+        if stack.spec() == DEFAULT_STACK && stacks.len() < CACHED_STACKS {
+            stacks.push(stack);
         }
     }
 }
@@ -226,9 +220,11 @@ pub(super) fn resume<C: Carrier>(m: &C, p: C::P, g: Runnable) -> (C::P, Option<R
 #[inline(always)]
 fn commit<C: Carrier>(m: &C, left: Left, p: &mut C::P) {
     let again = match left {
+        Left::Nothing => None,
         Left::Parked(g) => g.park(),
         Left::Yielded(g) => Some(g),
-        other => return m.g0().take_stack(other),
+        Left::Dead(stack) => return m.g0().recycle(stack),
+        Left::Sealed(stack) => return stack.abandon(),
     };
     if let Some(g) = again {
         m.requeue(p, g);

@@ -82,13 +82,19 @@ impl Lease {
         Terms(self.terms.load(Acquire))
     }
 
-    /// By the M, which holds the P.
+    /// By the M, which holds the P or has lent it.
     #[inline]
     pub(super) fn lend(&self, terms: Terms) {
         self.terms.store(terms.0, Release);
     }
 
-    /// By the M, once for each `lend`. Returns whether it holds the P again.
+    /// By the M: those of its last `lend`, until it reclaims.
+    #[inline]
+    pub(super) fn terms(&self) -> Terms {
+        Terms(self.terms.load(Relaxed))
+    }
+
+    /// By the M, once for each `lend`. It holds the P again if this is true, or else `survives_contest` is.
     #[inline]
     #[must_use]
     pub(super) fn reclaim(&self, terms: Terms) -> bool {
@@ -99,11 +105,10 @@ impl Lease {
         } else {
             fence(SeqCst)
         }
-        !self.contested.load(Relaxed) || self.survives_contest()
+        !self.contested.load(Relaxed)
     }
 
-    #[cold]
-    fn survives_contest(&self) -> bool {
+    pub(super) fn survives_contest(&self) -> bool {
         let mut seized = lock(&self.seized);
         self.contested.store(false, Relaxed);
         !std::mem::take(&mut seized)

@@ -157,7 +157,7 @@ impl Shutdown {
     /// Step 4, if it is due and no task is running, but in an announced call. Whoever makes either true
     /// calls this.
     fn fail_waits_if_due(&self) {
-        let runs_task = |m: &Arc<MStatus>| m.curg().is_some() && !m.is_in_syscall();
+        let runs_task = |m: &Arc<MStatus>| m.curg().is_some_and(|g| !g.in_syscall);
         if self.stage() == Stage::DueToFail && !self.scheduler.threads().ms().iter().any(runs_task) {
             self.fail_waits();
         }

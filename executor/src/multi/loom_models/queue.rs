@@ -148,6 +148,7 @@ fn sysmon_takes_a_p_from_an_m_that_is_spawning_and_waking() {
                 };
                 loan = queued.map(|(loan, _)| loan).map_err(|g| global.push(g)).ok();
             }
+            let loan = loan.and_then(|loan| loan.announce(&lease, true)?.announce(&lease, false));
             let kept = loan.and_then(|loan| loan.reclaim(&lease)).map(drain);
             let holders: Vec<_> = sysmon.join().unwrap().into_iter().chain(kept).collect();
             assert_eq!(holders.len(), 1);

@@ -65,7 +65,7 @@ impl MultiM {
 
     #[inline(always)]
     fn pop(&self, p: &mut Owner) -> Option<Runnable> {
-        if let Some(g) = p.swap_runnext(None) {
+        if let Some(g) = p.take_runnext() {
             if self.chain.get() > 0 {
                 self.chain.set(self.chain.get() - 1);
                 return Some(g);
@@ -172,8 +172,9 @@ impl MultiM {
             let turn = p.id().wrapping_add(p.rounds() as usize);
             self.base.core().poller().poll_now(turn, sched.idle().procs(), &mut ready);
         }
+        let any = !ready.is_empty();
         self.wakers.set(ready);
-        self.wake_collected(Some(p), false)
+        if any { self.wake_collected(Some(p), false) } else { Some(p) }
     }
 
     /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order. An M that is

@@ -189,10 +189,7 @@ pub(super) struct Owner(Arc<P>);
 
 /// A P that its M has lent while user code runs. Sysmon may have seized it since. Each method takes
 /// that M's lease.
-pub(super) struct Loan {
-    p: Arc<P>,
-    terms: Terms,
-}
+pub(super) struct Loan(Arc<P>);
 
 impl std::ops::Deref for Owner {
     type Target = Arc<P>;
@@ -250,16 +247,24 @@ impl Owner {
     #[inline]
     pub(super) fn lend(self, lease: &Lease, terms: Terms) -> Loan {
         lease.lend(terms);
-        Loan { p: self.0, terms }
+        Loan(self.0)
     }
 
-    /// Puts `g` in runnext, or empties that. Returns the G that was there.
+    /// Puts `g` in runnext. Returns the G that was there.
     #[inline]
-    pub(super) fn swap_runnext(&mut self, g: Option<Runnable>) -> Option<Runnable> {
+    pub(super) fn swap_runnext(&mut self, g: Runnable) -> Option<Runnable> {
         let old = self.private.runnext.load(Relaxed);
-        self.private.runnext.store(g.map_or(ptr::null_mut(), |g| g.as_ptr().as_ptr()), Relaxed);
+        self.private.runnext.store(g.as_ptr().as_ptr(), Relaxed);
         // SAFETY: runnext is ours alone.
         NonNull::new(old).map(|entry| unsafe { dequeued(entry) })
+    }
+
+    #[inline]
+    pub(super) fn take_runnext(&mut self) -> Option<Runnable> {
+        let entry = NonNull::new(self.private.runnext.load(Relaxed))?;
+        self.private.runnext.store(ptr::null_mut(), Relaxed);
+        // SAFETY: runnext is ours alone.
+        Some(unsafe { dequeued(entry) })
     }
 
     #[inline]
@@ -406,7 +411,7 @@ impl Owner {
 
     /// Moves all of this P's Gs to `global`.
     pub(super) fn drain(&mut self, global: &SharedQueue) {
-        self.swap_runnext(None).into_iter().for_each(|g| global.push(g));
+        self.take_runnext().into_iter().for_each(|g| global.push(g));
         while self.has_queued() {
             let batch: Vec<_> = std::iter::from_fn(|| self.pop()).take(BATCH).collect();
             if !batch.is_empty() {
@@ -423,24 +428,38 @@ impl Loan {
     /// look. Gives `g` back if sysmon has seized the P.
     #[inline(always)]
     pub(super) fn put(self, lease: &Lease, g: Runnable, next: bool) -> Result<(Loan, bool), Runnable> {
-        let terms = self.terms;
-        let Some(mut p) = self.reclaim(lease) else { return Err(g) };
-        let stealable = if next { p.swap_runnext(Some(g)) } else { Some(g) }.map(|g| p.push(g)).is_some();
+        let terms = lease.terms();
+        let Some(mut p) = self.reclaim_from(lease, terms) else { return Err(g) };
+        let stealable = if next { p.swap_runnext(g) } else { Some(g) }.map(|g| p.push(g)).is_some();
         Ok((p.lend(lease, terms), stealable))
     }
 
-    /// Tells sysmon whether the running G is in a call that may block. None if that has seized the P.
+    /// Tells sysmon whether the running G is in a call that may block. None if it finds the P seized.
     #[inline]
     pub(super) fn announce(self, lease: &Lease, announced: bool) -> Option<Loan> {
-        let terms = self.terms.announced(announced);
+        let terms = lease.terms().announced(announced);
+        if !announced {
+            // The P is lent before and after, so sysmon may seize it by either terms.
+            lease.lend(terms);
+            return Some(self);
+        }
         let p = self.reclaim(lease)?;
-        p.counts.syscalls.add(announced.into());
+        p.counts.syscalls.add(1);
         Some(p.lend(lease, terms))
     }
 
     /// None if sysmon has seized the P.
     #[inline]
     pub(super) fn reclaim(self, lease: &Lease) -> Option<Owner> {
-        if lease.reclaim(self.terms) { Some(Owner(self.p)) } else { None }
+        self.reclaim_from(lease, lease.terms())
+    }
+
+    #[inline]
+    fn reclaim_from(self, lease: &Lease, terms: Terms) -> Option<Owner> {
+        #[cold]
+        fn contest(loan: Loan, lease: &Lease) -> Option<Owner> {
+            lease.survives_contest().then(|| Owner(loan.0))
+        }
+        if lease.reclaim(terms) { Some(Owner(self.0)) } else { contest(self, lease) }
     }
 }
