@@ -57,23 +57,30 @@ impl MultiM {
         let g = self.sched.divert(g, audited)?;
         let (header, new) = (g.header(), g.header().habit() == Habit::NEW);
         if header.kind() == Kind::Job {
-            self.time(&g, false);
+            self.time_next_run(false);
         } else if audited || !new {
-            self.time(&g, p.audit().is_thorough());
+            self.time_next_run(p.audit().is_thorough());
         } else if let Some(lane) =
             self.sched.lanes().find(header.origin()).filter(|lane| !lane.is_above_suspicion())
         {
-            self.time(&g, lane.is_suspect());
+            self.time_next_run(lane.is_suspect());
         }
         Some(g)
     }
 
-    /// Times the run of `g` that is about to start.
-    pub(super) fn time(&self, g: &Runnable, thorough: bool) {
-        self.timed.set(Some(Timed::new(g, Some(Stopwatch::start(thorough)))));
-        self.first_wake.set(None);
-        self.lingers.set(g.header().habit().lingers());
+    /// Has the next run timed, from its start. Making a stack before that is no fault of the G's.
+    pub(super) fn time_next_run(&self, thorough: bool) {
+        self.next_is_thorough.set(Some(thorough));
         self.watchful.set(true);
+    }
+
+    /// At the start of a run.
+    pub(super) fn start_timing(&self, g: &Runnable) {
+        if let Some(thorough) = self.next_is_thorough.take() {
+            self.timed.set(Some(Timed::new(g, Some(Stopwatch::start(thorough)))));
+            self.first_wake.set(None);
+            self.lingers.set(g.header().habit().lingers());
+        }
     }
 
     /// Keeps hold of `g` until the end of its run, if that is not timed anyway.

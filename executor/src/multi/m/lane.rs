@@ -47,7 +47,7 @@ impl MultiM {
             if core.is_closed() {
                 self.again.set(Some(g));
             } else {
-                self.time(&g, fastrand(one_in) == 0);
+                self.time_next_run(fastrand(one_in) == 0);
                 self.hogs_cpu.set(lane.last_computed());
                 let (_, next) = execute(self, locals, None, g);
                 debug_assert!(next.is_none(), "only an M with a P picks ahead");

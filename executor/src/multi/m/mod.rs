@@ -44,6 +44,8 @@ struct MultiM {
     instrumented: bool,
     /// Whether this run is instrumented or timed. It keeps both off the quick path with one test.
     watchful: Cell<bool>,
+    /// None unless the next run is to be timed.
+    next_is_thorough: Cell<Option<bool>>,
     timed: Cell<Option<Timed>>,
     /// When the run that is timed first woke another G.
     first_wake: Cell<Option<u64>>,
@@ -80,6 +82,7 @@ impl MultiM {
             thefts: Cell::default(),
             instrumented,
             watchful: instrumented.into(),
+            next_is_thorough: None.into(),
             timed: None.into(),
             first_wake: None.into(),
             lingers: false.into(),
@@ -151,9 +154,12 @@ impl MultiM {
     }
 
     #[cold]
-    fn instrument(&self, g: &Runnable) {
-        goroutine::start_trace(&self.base, g);
-        jitter(self.base.core());
+    fn start_run_watchfully(&self, g: &Runnable) {
+        if self.instrumented {
+            goroutine::start_trace(&self.base, g);
+            jitter(self.base.core());
+        }
+        self.start_timing(g);
     }
 
     #[cold]
@@ -216,8 +222,8 @@ unsafe impl Carrier for MultiM {
         if let Some(p) = p {
             self.keep(self.lend(p, kind == Kind::Job));
         }
-        if self.instrumented {
-            self.instrument(g);
+        if self.watchful.get() {
+            self.start_run_watchfully(g);
         }
     }
 
