@@ -87,6 +87,7 @@ impl Blocks {
     /// The block is built, is not started, and is the caller's.
     pub(crate) unsafe fn start(&self, block: *mut u8) -> io::Result<()> {
         let glibc = &self.glibc;
+        make_room_for_tables();
         // SAFETY: the caller's; the offsets lie within the block. These are the steps by which glibc starts
         // a thread, but for those that involve the kernel.
         unsafe {
@@ -210,4 +211,18 @@ pub(crate) fn is_on_block() -> bool {
     let Some(Ok(blocks)) = super::BLOCKS.get() else { return false };
     // SAFETY: every descriptor has a tid, which only its own thread's birth and exit change.
     is_block_tid(unsafe { thread_pointer::get().offset(blocks.glibc.tid).cast::<i32>().read() })
+}
+
+/// Comes before glibc allocates a block's table of modules, which takes about 300 bytes.
+///
+/// An arena other than the first grows by just the page that it lacks. Each time is an `mprotect`, which waits for
+/// the threads that are committing stacks and then holds them up. So in a burst, it is made to grow for many at once.
+fn make_room_for_tables() {
+    thread_local!(static CALLS: Cell<u8> = const { Cell::new(0) });
+    /// For 256, and less than `malloc` would map apart or `free` give back.
+    const ROOM: usize = 96 << 10;
+    if CALLS.replace(CALLS.get().wrapping_add(1)) == u8::MAX {
+        // SAFETY: it frees what it has just allocated, or null.
+        unsafe { libc::free(black_box(libc::malloc(ROOM))) };
+    }
 }
