@@ -17,8 +17,8 @@ pub(super) fn now() -> Option<Instant> {
 /// Stops the current runtime's clock.
 ///
 /// From then on, whenever the runtime has nothing to do and no blocking job is under way, the clock
-/// jumps to the next timer. Timers made while it is paused fire on whole milliseconds from the pause,
-/// as tests written for tokio expect.
+/// jumps to the next timer. A sleep that is first polled or reset while it is paused ends on a whole millisecond
+/// from the pause, as tests written for tokio expect.
 ///
 /// # Panics
 /// Outside a current-thread runtime, and if the clock is already paused.

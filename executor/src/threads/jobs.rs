@@ -69,6 +69,7 @@ impl<J> Admission<J> {
 
 #[cfg(all(gmp_loom, test))]
 #[test]
+#[expect(clippy::arc_with_non_send_sync, reason = "loom checks each use of the cell")]
 fn loom_runs_each_job_once_and_within_the_limit() {
     use crate::shim::model::{model, spawn};
     model(|| {
