@@ -1,7 +1,7 @@
 //! Room for a value that is written once. Unlike a `OnceLock`, it can be made full in a `const`, and filling it is one
 //! atomic operation.
 
-use super::shim::{AtomicU8, step_aside};
+use super::shim::{AtomicU8, back_off};
 use std::cell::UnsafeCell;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::*;
@@ -48,7 +48,7 @@ impl<T> Slot<T> {
     pub(super) fn set(&self, value: T) -> Result<(), T> {
         if self.state.compare_exchange(EMPTY, FILLING, Relaxed, Relaxed).is_err() {
             while self.get().is_none() {
-                step_aside();
+                back_off();
             }
             return Err(value);
         }

@@ -6,12 +6,12 @@ pub(super) use std::sync::atomic::{AtomicU8, AtomicUsize};
 /// Lets another thread finish a few stores. It sleeps, since a yield gives no CPU to a thread of lower priority.
 #[cfg(not(gmp_loom))]
 #[cold]
-pub(super) fn step_aside() {
+pub(super) fn back_off() {
     std::thread::sleep(std::time::Duration::from_micros(1));
 }
 
 #[cfg(gmp_loom)]
-pub(super) use loom::thread::yield_now as step_aside;
+pub(super) use loom::thread::yield_now as back_off;
 #[cfg(gmp_loom)]
 pub(super) type AtomicU8 = gmp_lock::LazyAtomic<u8, loom::sync::atomic::AtomicU8>;
 #[cfg(gmp_loom)]
