@@ -90,6 +90,11 @@ impl<'a> Ambient<'a> {
         std::iter::successors(self.0, |frame| frame.outer)
     }
 
+    #[allow(dead_code, reason = "as for `NONE`")]
+    pub(crate) fn prefetch(self) {
+        self.0.into_iter().for_each(|frame| gmp_sys::cache::prefetch(frame));
+    }
+
     fn arm(self) {
         self.frames().for_each(|frame| frame.is_armed.store(true, Relaxed));
     }

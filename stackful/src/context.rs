@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use gmp_sys::cache::{self, LINE};
+
 use crate::arch::{self, Frame};
 use crate::tls::thread_pointer;
 
@@ -28,14 +30,11 @@ impl Context {
         self.frame.is_null()
     }
 
-    /// Asks the processor for the memory that a switch to it will touch first: its innermost frames, and the
-    /// thread-locals next to its thread pointer. The stack need not exist any more.
+    /// Asks the processor for the memory that a switch to it will touch first: its innermost frames, room for a few
+    /// more, and the thread-locals next to its thread pointer. The stack need not exist any more.
     pub fn prefetch(self) {
-        const LINE: isize = 64;
-        let frames = (0..28).map(|line| self.frame.cast::<u8>().wrapping_offset(line * LINE));
-        frames
-            .chain((-5..3).map(|line| self.thread_pointer.wrapping_offset(line * LINE)))
-            .for_each(arch::prefetch);
+        cache::prefetch(self.frame.wrapping_byte_sub(8 * LINE).cast::<[u8; 35 * LINE]>());
+        cache::prefetch(self.thread_pointer.wrapping_sub(8 * LINE).cast::<[u8; 10 * LINE]>());
     }
 
     /// Makes the context run on the caller's thread-locals.

@@ -7,6 +7,7 @@
 //! `socket` and `process` have no portable form, and are documented in `unix/`. What only one family has, such
 //! as `pipe`, is documented where it stands.
 
+pub mod cache;
 pub mod critical;
 mod listener;
 // Here, so that no crate above this one adds errors of its own.

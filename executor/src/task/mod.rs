@@ -32,6 +32,7 @@ pub(crate) use watch::UNSTABLE;
 pub use watch::{Birth, Label, Step, Watcher, Watchers};
 
 use body::Vtable;
+use gmp_sys::cache;
 use gmp_sys::critical::Critical;
 use state::{Completed, Parked, State, Woke};
 use std::any::Any;
@@ -112,6 +113,13 @@ pub(crate) struct Header {
 }
 
 const _: () = assert!(cfg!(gmp_loom) || UNSTABLE || size_of::<Header>() <= 64);
+
+/// Asks the processor for the header of the G at `address`, if there is one, and the start of what follows it.
+#[inline]
+pub(crate) fn prefetch_g<T>(address: *const T) {
+    cache::prefetch_line(address);
+    cache::prefetch_line(address.wrapping_byte_add(size_of::<Header>()));
+}
 
 /// For a debugger.
 pub(crate) const HEADER_LAYOUT: [usize; 4] =

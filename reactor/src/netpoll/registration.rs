@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
+use gmp_sys::cache;
 use mio::event::Source;
 use mio::{Interest, Token};
 
@@ -125,7 +126,7 @@ impl Registration {
     /// A place to wait that displaces nobody.
     #[inline]
     pub fn waiter(&self) -> Waiter<'_> {
-        Waiter { registration: self, entry_id: None }
+        Waiter { desc: self.desc(), entry_id: None }
     }
 
     fn stop_watching(&self, source: &mut dyn Source) -> io::Result<()> {
@@ -148,9 +149,8 @@ impl fmt::Debug for Registration {
 }
 
 /// One of any number of waits on a [`Registration`]. Dropping it leaves nothing behind.
-#[derive(Debug)]
 pub struct Waiter<'a> {
-    registration: &'a Registration,
+    desc: &'a PollDesc,
     entry_id: Option<EntryId>,
 }
 
@@ -158,7 +158,22 @@ impl Waiter<'_> {
     /// Waits for any of the flags in `wanted`. Fails once the netpoller has shut down.
     #[inline]
     pub fn poll_ready(&mut self, cx: &Context<'_>, wanted: u8) -> Poll<io::Result<Snapshot>> {
-        self.registration.desc().poll_queued(&mut self.entry_id, wanted, cx.waker()).map(unless_shut_down)
+        self.desc.poll_queued(&mut self.entry_id, wanted, cx.waker()).map(unless_shut_down)
+    }
+
+    /// Asks the processor for what the end of the wait will touch.
+    #[inline]
+    pub fn prefetch(&self) {
+        cache::prefetch(self.desc);
+    }
+}
+
+impl UnwindSafe for Waiter<'_> {}
+impl RefUnwindSafe for Waiter<'_> {}
+
+impl fmt::Debug for Waiter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Waiter").field("entry_id", &self.entry_id).finish_non_exhaustive()
     }
 }
 
@@ -166,7 +181,7 @@ impl Drop for Waiter<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(entry_id) = self.entry_id {
-            self.registration.desc().cancel(entry_id);
+            self.desc.cancel(entry_id);
         }
     }
 }

@@ -89,8 +89,9 @@ impl Shard {
     }
 
     fn deliver(&self, selector: &Selector, ready: &mut Vec<Waker>) {
-        let events = selector.events.iter().filter(|event| event.token() != OWN_TOKEN);
-        let delivered = events.map(|event| self.table.deliver(event.token(), flags_of(event), ready));
+        let events = || selector.events.iter().filter(|event| event.token() != OWN_TOKEN);
+        events().skip(1).for_each(|event| self.table.prefetch(event.token()));
+        let delivered = events().map(|event| self.table.deliver(event.token(), flags_of(event), ready));
         self.count(IoCount::Events, delivered.fold(0, |count, ()| count + 1));
     }
 

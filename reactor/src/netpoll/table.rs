@@ -7,6 +7,7 @@ use std::io;
 use std::sync::OnceLock;
 use std::task::Waker;
 
+use gmp_sys::cache;
 use mio::Token;
 
 use super::desc::PollDesc;
@@ -92,12 +93,17 @@ impl Table {
         drop(wakers);
     }
 
+    fn find(&self, token: Token) -> Option<&PollDesc> {
+        let (chunk, offset) = locate(split(token).1);
+        Some(&self.chunks.get(chunk)?.get()?[offset])
+    }
+
+    pub(super) fn prefetch(&self, token: Token) {
+        self.find(token).into_iter().for_each(|desc| cache::prefetch(desc));
+    }
+
     pub(super) fn deliver(&self, token: Token, flags: u8, ready: &mut Vec<Waker>) {
-        let (generation, index) = split(token);
-        let (chunk, offset) = locate(index);
-        if let Some(chunk) = self.chunks.get(chunk).and_then(OnceLock::get) {
-            chunk[offset].deliver(generation, flags, ready);
-        }
+        self.find(token).into_iter().for_each(|desc| desc.deliver(split(token).0, flags, ready));
     }
 
     #[inline]

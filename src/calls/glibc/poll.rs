@@ -95,7 +95,7 @@ unsafe fn park_polling(
             let waiters =
                 || entries.iter().map(|Entry(watch, wanted, _)| (watch.registration().waiter(), *wanted));
             let until = deadline.into_iter().chain(trusts_until).min();
-            match park(caller, || waiters().collect::<Vec<_>>(), until, ambient)? {
+            match park(caller, || waiters().collect::<Vec<_>>(), until, ambient, || {})? {
                 Some(why) if fds().iter().any(|entry| is_interruptible(entry.fd)) => {
                     return Err(interrupted(why));
                 }

@@ -42,12 +42,13 @@ pub(super) fn interrupted(why: Error) -> Stop {
 }
 
 /// Parks once: until one of `waiters` has one of its flags, `until`, the end of `ambient`, or any other wake. Returns
-/// the reason if `ambient` had ended already.
+/// the reason if `ambient` had ended already. `prefetch` is the first thing that it calls when it goes on.
 pub(super) fn park<'a, W: AsMut<[(Waiter<'a>, u8)]> + Send>(
     caller: &Caller,
     waiters: impl FnOnce() -> W + Send,
     until: Option<u64>,
     ambient: Ambient<'_>,
+    prefetch: impl Fn() + Send,
 ) -> Outcome<Option<Error>> {
     if interrupt::is_possible() && interrupt::is_draining() {
         return Err(interrupted(Error::Cancelled));
@@ -56,6 +57,9 @@ pub(super) fn park<'a, W: AsMut<[(Waiter<'a>, u8)]> + Send>(
         let (mut waiters, mut timeout, mut has_parked) = (waiters(), until.map(Deadline::new), false);
         poll_fn(move |cx| {
             if std::mem::replace(&mut has_parked, true) {
+                waiters.as_mut().iter().for_each(|(waiter, _)| waiter.prefetch());
+                ambient.prefetch();
+                prefetch();
                 return Poll::Ready(Ok(None));
             }
             for (waiter, wanted) in waiters.as_mut() {
@@ -225,7 +229,13 @@ impl Call<'_, '_> {
         let limits = [timeout, trust, self.pause.map(|pause| waited + pause)];
         let until = limits.into_iter().flatten().min().map(|limit| later(began, limit));
         self.pause = self.pause.map(|pause| (2 * pause).min(PAUSES[1]));
-        match park(self.caller, || [(watch.registration().waiter(), wanted)], until, self.ambient)? {
+        match park(
+            self.caller,
+            || [(watch.registration().waiter(), wanted)],
+            until,
+            self.ambient,
+            watch.prefetcher(),
+        )? {
             _ if watch.is_closed() => return Err(Stop::Error(libc::EBADF)),
             Some(why) if is_interruptible(fd) => return Err(interrupted(why)),
             Some(_) => self.ambient = Ambient::NONE,

@@ -9,6 +9,7 @@ use gmp_executor::call::Caller;
 use gmp_executor::critical::{self, Critical};
 use gmp_lock::Lock;
 use gmp_reactor::{Netpoller, Registered, Registration};
+use gmp_sys::cache;
 use libc::c_int;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
@@ -297,6 +298,16 @@ impl Watch {
     #[inline]
     pub(super) fn registration(&self) -> &Registration {
         self.registered.registration()
+    }
+
+    /// Makes a function that asks the processor for what the next call will need, and itself waits for none of it.
+    #[inline]
+    pub(super) fn prefetcher(&self) -> impl Fn() + Send {
+        let slot = self.registered.source().slot;
+        move || {
+            cache::prefetch(self);
+            cache::prefetch(slot);
+        }
     }
 
     #[inline]

@@ -105,9 +105,3 @@ pub(crate) mod thread_pointer {
         unsafe { asm!("msr tpidr_el0, {}", in(reg) pointer, options(nostack, preserves_flags)) };
     }
 }
-
-#[inline(always)]
-pub(crate) fn prefetch(address: *mut u8) {
-    // SAFETY: it is a hint, which no address makes fault.
-    unsafe { asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
-}

@@ -101,9 +101,3 @@ pub(crate) mod thread_pointer {
         unsafe { asm!("wrfsbase {}", in(reg) pointer, options(nostack, preserves_flags)) };
     }
 }
-
-#[inline(always)]
-pub(crate) fn prefetch(address: *mut u8) {
-    // SAFETY: it is a hint, which no address makes fault.
-    unsafe { asm!("prefetcht1 [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
-}

@@ -4,7 +4,7 @@ use super::MultiM;
 use crate::context::{Count, Happening, Locals, fastrand, jitter};
 use crate::goroutine::{Routine, execute};
 use crate::multi::p::Owner;
-use crate::task::{Kind, Runnable, contain, wake_in_hand};
+use crate::task::{Kind, Runnable, contain, prefetch_g, wake_in_hand};
 use gmp_reactor::nanotime;
 use std::task::Waker;
 
@@ -181,6 +181,7 @@ impl MultiM {
     /// `just_up` wakes no other for a trifle: if one of those Gs surprises it, sysmon sees to the rest.
     pub(super) fn wake_collected(&self, mut p: Option<Owner>, just_up: bool) -> Option<Owner> {
         let mut ready = self.wakers.take();
+        ready.iter().skip(1).for_each(|waker| prefetch_g(waker.data()));
         let (mut woken, mut queued) =
             (ready.drain(..).filter_map(|waker| wake_in_hand(waker).transpose()), false);
         loop {

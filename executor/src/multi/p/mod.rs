@@ -17,7 +17,7 @@ use super::lease::{Lease, Terms};
 use crate::context::{Count, PInfo, PMetrics};
 use crate::scheduler::PView;
 use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
-use crate::task::{Counter, Header, Kind, Runnable, SharedQueue};
+use crate::task::{Counter, Header, Kind, Runnable, SharedQueue, prefetch_g};
 use audit::Audit;
 use crossbeam_utils::CachePadded;
 use ring::{CAPACITY, Ring};
@@ -326,8 +326,11 @@ impl Owner {
     /// Moves the oldest batch of the overflow into the ring, which has room for it.
     #[cold]
     fn top_up(&mut self) {
-        // SAFETY: we are the owner.
-        let admit = |g: Runnable| assert!(unsafe { self.ring.push(g.as_ptr()) }, "the ring has room");
+        let admit = |g: Runnable| {
+            prefetch_g(g.as_ptr().as_ptr());
+            // SAFETY: we are the owner.
+            assert!(unsafe { self.ring.push(g.as_ptr()) }, "the ring has room");
+        };
         if self.overflow.take(1, admit) == 0 {
             // SAFETY: as in `open`.
             unsafe { &mut *self.private.open.get() }.gs.drain(..).for_each(admit);
