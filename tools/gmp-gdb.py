@@ -54,7 +54,7 @@ class Goroutine:
 
 def goroutines():
     mappings, header_size, owner_at, id_at, name_at, site_at = table("GMP_STACKS", 6)
-    g_id_at, reason_at, active, complete, context_at, reasons = table("GMP_GOROUTINES", 6)
+    g_id_at, reason_at, reason_bits, active, complete, context_at, reasons = table("GMP_GOROUTINES", 7)
     node = word(mappings)
     while node:
         start, length, stride, _guard, node = words(node, 5)
@@ -70,7 +70,7 @@ def goroutines():
             name, line_and_column = text(header + name_at), struct.unpack("=2I", read(site + 16, 8))
             place = "{}:{}:{}".format(text(site).rstrip("\0"), *line_and_column)
             title = (f" '{name}'" if name else "", place)
-            reason = "runnable" if word(g) & active else text(reasons + 16 * read(g + reason_at, 1)[0])
+            reason = "runnable" if word(g) & active else text(reasons + 16 * (read(g + reason_at, 1)[0] & reason_bits))
             yield Goroutine(number, title, reason, word(g + context_at), range(bottom, bottom + stride))
 
 

@@ -120,6 +120,8 @@ pub(crate) const MIXED: &[Workload] = &[
     row("timer_beside_jobs", 100, "ms", "10 ms sleep beside sleeping jobs, p90"),
     row("echo_beside_jobs", 100, "µs", "round trip beside sleeping jobs, p90"),
     row("echo_beside_cpu_jobs", 16, "µs", "round trip beside computing jobs, p90"),
+    row("timer_beside_overload", 5_000, "ms", "10 ms sleep beside an overload of short requests, p90"),
+    row("echo_beside_overload", 5_000, "µs", "round trip beside an overload of short requests, p90"),
     row("pipeline", 1, "ms", "two stages, 20 µs an item"),
     row("job_overlap", 1, "ms", "a task computes while its job does"),
     row("first_results", 1_000, "ms", "first ten of many long computations"),

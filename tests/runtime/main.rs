@@ -12,6 +12,9 @@ mod idle;
 mod load;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod memory;
+// Wine reports readiness from another process, at a time of its own.
+#[cfg(unix)]
+mod order;
 mod procs;
 mod rig;
 mod shutdown;

@@ -26,12 +26,21 @@ pub async fn run(workload: String, tasks: usize) -> Option<f64> {
     };
     let job = || async { spawn_blocking(|| thread::sleep(2 * MILLI)).await.unwrap() };
     let cpu_job = || async { spawn_blocking(|| work(5 * MILLI)).await.unwrap() };
+    let request = || async {
+        sleep(MILLI).await;
+        for _ in 0..4 {
+            work(5 * MICRO);
+            yield_now().await;
+        }
+    };
     Some(match &*workload {
         "timer_beside_blockers" => timer_beside(tasks, blocker).await,
         "echo_beside_blockers" => echo_beside(tasks, blocker).await,
         "timer_beside_jobs" => timer_beside(tasks, job).await,
         "echo_beside_jobs" => echo_beside(tasks, job).await,
         "echo_beside_cpu_jobs" => echo_beside(tasks, cpu_job).await,
+        "timer_beside_overload" => timer_beside(tasks, request).await,
+        "echo_beside_overload" => echo_beside(tasks, request).await,
         "pipeline" => millis(all(tasks, move |_| pipeline(25_000_usize.div_ceil(tasks)))).await,
         "job_overlap" => millis(all(tasks, move |_| job_overlap(1_000_usize.div_ceil(tasks)))).await,
         "first_results" => millis(first_results(tasks)).await,

@@ -83,6 +83,7 @@ impl WaitReason {
 }
 
 const _: () = {
+    assert!(WaitReason::ALL.len() <= crate::task::REASON as usize + 1);
     let mut code = 0;
     while code <= WaitReason::Context as usize {
         assert!(WaitReason::ALL[code].0 as usize == code);

@@ -11,8 +11,8 @@ struct Text(*const u8, usize);
 
 #[repr(C)]
 struct Layout {
-    /// The offsets of the id and the reason, and the bits of the state word that say active and complete.
-    header: [usize; 4],
+    /// The offsets of the id and the reason, the reason's bits, and those of the state word that say active and complete.
+    header: [usize; 5],
     context: usize,
     reasons: &'static [Text; WaitReason::ALL.len()],
 }

@@ -13,6 +13,7 @@ mod queue;
 mod running;
 mod slab;
 mod state;
+mod steps;
 mod waker;
 mod watch;
 
@@ -27,6 +28,7 @@ pub(crate) use running::{Inlet, RunQueue, Running};
 pub use slab::fresh_id;
 pub(crate) use slab::{Cache, Home, Slab};
 pub(crate) use state::Begin;
+pub(crate) use steps::REASON;
 pub(crate) use waker::{wake_contained, wake_in_hand};
 pub(crate) use watch::UNSTABLE;
 pub use watch::{Birth, Label, Step, Watcher, Watchers};
@@ -106,7 +108,7 @@ pub(crate) struct Header {
     /// Rule 4: the references that it holds to itself. Zero once it is complete.
     own_refs: AtomicU8,
     habit: AtomicU8,
-    /// The code of the reason for its last park.
+    /// The code of the reason for its last park, and above that its [`steps`].
     reason: AtomicU8,
     kind: Kind,
     watch: Watch,
@@ -122,8 +124,13 @@ pub(crate) fn prefetch_g<T>(address: *const T) {
 }
 
 /// For a debugger.
-pub(crate) const HEADER_LAYOUT: [usize; 4] =
-    [offset_of!(Header, id), offset_of!(Header, reason), state::ACTIVE as usize, state::COMPLETE as usize];
+pub(crate) const HEADER_LAYOUT: [usize; 5] = [
+    offset_of!(Header, id),
+    offset_of!(Header, reason),
+    REASON as usize,
+    state::ACTIVE as usize,
+    state::COMPLETE as usize,
+];
 
 /// What Gs have in common that run the same code: their spawn site, and the type of their body. Neither
 /// would do alone, since libraries spawn for their callers, and box what they spawn.
@@ -155,12 +162,12 @@ impl Header {
 
     /// When it was spawned or last parked, and why if it is still waiting.
     pub(crate) fn last_park(&self) -> (u32, Option<u8>) {
-        (self.parked_at.load(Relaxed), self.state.is_waiting().then(|| self.reason.load(Relaxed)))
+        (self.parked_at.load(Relaxed), self.state.is_waiting().then(|| self.last_reason()))
     }
 
     /// The code of the reason for its last park, even if it has been woken since.
     pub(crate) fn last_reason(&self) -> u8 {
-        self.reason.load(Relaxed)
+        self.reason.load(Relaxed) & REASON
     }
 
     #[inline]
@@ -278,7 +285,7 @@ impl Runnable {
 
     #[inline]
     pub(crate) fn note_park(&self, reason: u8, now: u32) {
-        self.header().reason.store(reason, Relaxed);
+        self.header().reason.store(self.header().reason.load(Relaxed) & !REASON | reason, Relaxed);
         self.header().parked_at.store(now, Relaxed);
         if self.header().habit() == Habit::NEW {
             self.header().set_habit(Habit::QUICK);

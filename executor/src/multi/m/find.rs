@@ -3,7 +3,7 @@
 use super::MultiM;
 use crate::context::{Count, Happening, Locals, fastrand, jitter};
 use crate::goroutine::{Routine, execute};
-use crate::multi::p::Owner;
+use crate::multi::p::{Cause, Owner};
 use crate::task::{Kind, Runnable, contain, prefetch_g, wake_in_hand};
 use gmp_reactor::nanotime;
 use std::task::Waker;
@@ -74,7 +74,7 @@ impl MultiM {
                 self.chain.set(p.audit().chain());
                 return Some(g);
             }
-            p.push(g);
+            p.push_step(g);
         }
         self.chain.set(p.audit().chain());
         p.pop()
@@ -164,29 +164,35 @@ impl MultiM {
 
     /// Readies the Gs whose timers are due and, if `poll`, those whose I/O is ready.
     pub(super) fn collect_events(&self, p: Owner, poll: bool) -> Option<Owner> {
-        let sched = &*self.sched;
-        let mut ready = self.wakers.take();
+        let (core, idle, id) = (self.base.core(), self.sched.idle(), p.id());
         // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
-        self.base.core().expire_timers(p.id(), sched.idle().procs(), &mut ready);
-        if poll && !sched.idle().polling() {
-            let turn = p.id().wrapping_add(p.rounds() as usize);
-            self.base.core().poller().poll_now(turn, sched.idle().procs(), &mut ready);
+        let p = self.collect(p, Cause::Timer, |ready| core.expire_timers(id, idle.procs(), ready))?;
+        if !poll || idle.polling() {
+            return Some(p);
         }
+        let turn = id.wrapping_add(p.rounds() as usize);
+        self.collect(p, Cause::Io, |ready| core.poller().poll_now(turn, idle.procs(), ready))
+    }
+
+    #[inline]
+    fn collect(&self, p: Owner, cause: Cause, gather: impl FnOnce(&mut Vec<Waker>)) -> Option<Owner> {
+        let mut ready = self.wakers.take();
+        gather(&mut ready);
         let any = !ready.is_empty();
         self.wakers.set(ready);
-        if any { self.wake_collected(Some(p), false) } else { Some(p) }
+        if any { self.wake_collected(Some(p), cause, false) } else { Some(p) }
     }
 
     /// Calls the wakers in `self.wakers`. Gs of this runtime go straight into the ring, in order. An M that is
     /// `just_up` wakes no other for a trifle: if one of those Gs surprises it, sysmon sees to the rest.
-    pub(super) fn wake_collected(&self, mut p: Option<Owner>, just_up: bool) -> Option<Owner> {
+    pub(super) fn wake_collected(&self, mut p: Option<Owner>, cause: Cause, just_up: bool) -> Option<Owner> {
         let mut ready = self.wakers.take();
         ready.iter().skip(1).for_each(|waker| prefetch_g(waker.data()));
         let (mut woken, mut queued) =
             (ready.drain(..).filter_map(|waker| wake_in_hand(waker).transpose()), false);
         loop {
             let other = match &mut p {
-                Some(p) => self.queue_own(p, &mut woken, &mut queued),
+                Some(p) => self.queue_own(p, cause, &mut woken, &mut queued),
                 None => woken.next(),
             };
             let Some(other) = other else { break };
@@ -212,6 +218,7 @@ impl MultiM {
     fn queue_own(
         &self,
         p: &mut Owner,
+        cause: Cause,
         woken: impl Iterator<Item = Result<Runnable, Waker>>,
         queued: &mut bool,
     ) -> Option<Result<Runnable, Waker>> {
@@ -222,7 +229,7 @@ impl MultiM {
                     self.base.count(&g, Count::LocalReadies);
                     if let Some(before) = last.take() {
                         Routine::line_up(&before, &g);
-                        p.push_promptly(before);
+                        p.push_woken(before, cause);
                     }
                     (last, *queued) = (Some(g), true);
                 }
@@ -232,7 +239,7 @@ impl MultiM {
                 }
             }
         }
-        last.into_iter().for_each(|g| p.push_promptly(g));
+        last.into_iter().for_each(|g| p.push_woken(g, cause));
         other
     }
 }

@@ -4,7 +4,7 @@ use super::MultiM;
 use crate::config::Hook;
 use crate::context::{self, Locals, MStatus, Mode, jitter};
 use crate::multi::idle::{Recruit, Recruited, Rest};
-use crate::multi::p::{MOrder as Order, Owner};
+use crate::multi::p::{Cause, MOrder as Order, Owner};
 use crate::multi::sched::Multi;
 use crate::threads::Afterwards;
 use gmp_reactor::nanotime;
@@ -73,7 +73,7 @@ impl MultiM {
             if std::mem::take(parked) {
                 p = self.hook(p, &core.config().on_thread_unpark)?;
             }
-            p = self.wake_collected(Some(p), true)?;
+            p = self.wake_collected(Some(p), Cause::Io, true)?;
             if p.ring_len() > 1 {
                 // The time that it took to wake another M is not these Gs'.
                 p.begin_round(nanotime());
@@ -111,7 +111,7 @@ impl MultiM {
                     p.note_free_gs(self.base.cache().vacant());
                     p.metrics().set_idle(true, now);
                 }
-                None => drop(self.wake_collected(None, false)),
+                None => drop(self.wake_collected(None, Cause::Io, false)),
             }
             jitter(self.base.core());
             let rest = idle.rest(m, p.take(), m.set_spinning(false));
@@ -162,7 +162,7 @@ impl MultiM {
             Err(Recruited) => {
                 Some(order.unwrap_or_else(|| self.handle.mailbox().receive())).inspect(|order| {
                     if !matches!(order, Order::Schedule { .. }) {
-                        self.wake_collected(None, false);
+                        self.wake_collected(None, Cause::Io, false);
                     }
                 })
             }

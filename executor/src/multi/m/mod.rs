@@ -258,7 +258,7 @@ unsafe impl Carrier for MultiM {
             }
         }
         self.base.count(&g, Count::LocalReadies);
-        p.push(g);
+        p.push_step(g);
     }
 
     fn job_ended(&self) {

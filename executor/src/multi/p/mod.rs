@@ -1,6 +1,6 @@
 //! A P: a run queue, a timer heap, and the types that say who may use them.
 //!
-//! The queue is first in, first out, however long it gets:
+//! The queue is first in, first out, but for the few that [`overtake`] its overflow:
 //!
 //! ```text
 //! runnext | ring | overflow: whole batches, which thieves may take, and then the open batch
@@ -10,6 +10,7 @@
 //! connections, and moves Gs from core to core, away from their memory and their timers.
 
 mod audit;
+mod overtake;
 pub(super) mod ring;
 
 use super::handle::{Handle, Order};
@@ -20,6 +21,8 @@ use crate::shim::{AtomicPtr, AtomicUsize, Mutex, Ordering::Relaxed, lock};
 use crate::task::{Counter, Header, Kind, Runnable, SharedQueue, prefetch_g};
 use audit::Audit;
 use crossbeam_utils::CachePadded;
+pub(super) use overtake::Cause;
+use overtake::{Claim, Overtakers};
 use ring::{CAPACITY, Ring};
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
@@ -49,14 +52,11 @@ unsafe impl Sync for Private {}
 #[derive(Default)]
 struct OpenBatch {
     gs: Vec<Runnable>,
-    /// How many Gs have gone ahead of the overflow since it last moved.
-    overtakers: usize,
+    overtakers: Overtakers,
 }
 
 /// The ring is topped up from the overflow when it is down to this.
 const LOW_WATER: usize = CAPACITY / 4;
-/// For each batch that the overflow advances, this many Gs may overtake it.
-const MAX_OVERTAKERS: usize = BATCH / 2;
 
 pub(super) struct P {
     id: usize,
@@ -294,16 +294,29 @@ impl Owner {
         }
     }
 
-    /// Like `push`, for a G that a timer, I/O or another thread has woken. A few of these may overtake
-    /// an overflow, so that a service stays responsive while it works through a million spawns.
+    /// Like `push`, for a G that a timer, I/O or another thread has woken. It may overtake an overflow, and so may
+    /// its next steps.
     #[inline]
-    pub(super) fn push_promptly(&mut self, g: Runnable) {
-        if self.open_len() > 0 && self.open().overtakers < MAX_OVERTAKERS && self.ring_len() < CAPACITY {
-            self.open().overtakers += 1;
-            self.push_to_ring(g).into_iter().for_each(|g| self.push_to_overflow(g));
-        } else {
-            self.push(g);
+    pub(super) fn push_woken(&mut self, g: Runnable, cause: Cause) {
+        if self.open_len() == 0 {
+            return self.push(g);
         }
+        let claim = if g.renew_steps() { Claim::Heavy(cause) } else { Claim::Light(cause) };
+        self.overtake(g, claim);
+    }
+
+    /// Like `push`, for a G that has yielded, or that another G has woken or spawned.
+    #[inline]
+    pub(super) fn push_step(&mut self, g: Runnable) {
+        if self.open_len() > 0 && g.take_step() { self.overtake(g, Claim::Step) } else { self.push(g) }
+    }
+
+    #[inline(never)]
+    fn overtake(&mut self, g: Runnable, claim: Claim) {
+        let ring_len = self.ring_len();
+        let refused =
+            if self.open().overtakers.admit(claim, ring_len) { self.push_to_ring(g) } else { Some(g) };
+        refused.into_iter().for_each(|g| self.push_to_overflow(g));
     }
 
     fn push_to_overflow(&mut self, g: Runnable) {
@@ -336,7 +349,7 @@ impl Owner {
             unsafe { &mut *self.private.open.get() }.gs.drain(..).for_each(admit);
             self.private.open_len.store(0, Relaxed);
         }
-        self.open().overtakers = 0;
+        self.open().overtakers = Overtakers::default();
     }
 
     /// Takes the oldest G in the ring. Behind an empty ring there may be an overflow: see `refill`.
@@ -354,7 +367,7 @@ impl Owner {
             self.top_up();
         }
         let share = || (global.len() / procs + 1).min(BATCH);
-        let taken = !global.is_empty() && global.take(share(), |g| self.push_promptly(g)) > 0;
+        let taken = !global.is_empty() && global.take(share(), |g| self.push_woken(g, Cause::Thread)) > 0;
         (low || taken) && self.ring_len() > 1
     }
 
@@ -433,7 +446,10 @@ impl Loan {
     pub(super) fn put(self, lease: &Lease, g: Runnable, next: bool) -> Result<(Loan, bool), Runnable> {
         let terms = lease.terms();
         let Some(mut p) = self.reclaim_from(lease, terms) else { return Err(g) };
-        let stealable = if next { p.swap_runnext(g) } else { Some(g) }.map(|g| p.push(g)).is_some();
+        if p.open_len() > 0 {
+            g.inherit_steps();
+        }
+        let stealable = if next { p.swap_runnext(g) } else { Some(g) }.map(|g| p.push_step(g)).is_some();
         Ok((p.lend(lease, terms), stealable))
     }
 

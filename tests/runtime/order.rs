@@ -1,0 +1,75 @@
+//! Who overtakes a long queue, on one P.
+
+use crate::rig::{Count, KINDS, Kind, half_blocking_pair, runtime, until_parked};
+use crate::support::{child, debug_with, finished};
+use gmp::io::AsyncReadExt;
+use gmp::{GoroutineMode, task};
+use std::io::Write;
+use std::sync::Arc;
+
+const FLOOD: usize = 20_000;
+
+/// How many tasks of a flood run on one P between the write to a socket, when a quarter of them have, and the
+/// end of the reader's `steps`. The flood is spawned by a task, or else from outside.
+fn waits_behind(kind: Kind, steps: usize, from_a_task: bool) -> usize {
+    let (runtime, ran) = (runtime(1), Count::default());
+    let _entered = runtime.enter();
+    let (peer, mut socket) = half_blocking_pair();
+    let ((report, reported), seen) = (std::sync::mpsc::channel(), ran.clone());
+    let reader = kind.start(async move {
+        socket.read_u8().await.unwrap();
+        for step in 0..steps {
+            match step % 2 {
+                0 => task::yield_now().await,
+                // The second takes runnext from the first.
+                _ => drop(gmp::join!(gmp::spawn(async {}), gmp::spawn(async {}))),
+            }
+        }
+        report.send(seen.get() - FLOOD / 4).unwrap();
+    });
+    until_parked(&reader);
+    let peer = Arc::new(peer);
+    let flood = move || {
+        for (ran, peer) in std::iter::repeat_n((ran, peer), FLOOD) {
+            gmp::spawn(async move {
+                ran.add();
+                if ran.get() == FLOOD / 4 {
+                    (&*peer).write_all(&[7]).unwrap();
+                }
+            });
+        }
+    };
+    if from_a_task {
+        runtime.spawn(async move { flood() });
+    } else {
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        runtime.spawn(async move { released.recv() });
+        flood();
+        drop(release);
+    }
+    reported.recv().unwrap()
+}
+
+/// Hand-off is off, since it would take tasks out of the queue. A goroutine that is a thread is never in it.
+fn for_each_kind(check: fn(Kind)) {
+    let mut command = child(|| match gmp::goroutine_mode() {
+        GoroutineMode::LockedThread => check(Kind::Future),
+        _ => KINDS.into_iter().for_each(check),
+    });
+    finished(command.env("GMP_DEBUG", debug_with("handoff=0")).output());
+}
+
+#[test]
+fn a_socket_and_its_next_steps_overtake_a_flood() {
+    for_each_kind(|kind| {
+        for from_a_task in [true, false] {
+            let waited = waits_behind(kind, 4, from_a_task);
+            assert!(waited < 8 * 256, "{kind:?}, {from_a_task}: {waited}");
+        }
+    });
+}
+
+#[test]
+fn a_task_that_goes_on_for_long_after_its_event_waits_its_turn() {
+    for_each_kind(|kind| assert_eq!(waits_behind(kind, 20, true), FLOOD * 3 / 4));
+}
