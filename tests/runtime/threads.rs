@@ -4,7 +4,7 @@ use crate::rig::{Count, builder, compute, counted, join, ms, stats, until_idle};
 use crate::support::{child, debug_with, eventually, finished};
 use gmp::Wait;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
 /// The threads of a burst of blocking retire after the keep-alive, and the hooks balance.
@@ -23,6 +23,31 @@ fn threads_retire_after_a_burst() {
     assert_eq!(join([runtime.spawn(async { 1 }), runtime.go(|| 2)]), [1, 2]);
     drop(runtime);
     assert_eq!(census.alive.load(SeqCst), 0);
+}
+
+/// Or else each thread that had ever had it would keep a P's worth of free memory in its allocator.
+#[test]
+fn a_p_goes_back_to_its_first_thread_after_a_hand_off() {
+    let (runtime, stop, seen) = (builder(1).build().unwrap(), Count::default(), Arc::new(Mutex::new(None)));
+    let (report, reported) = std::sync::mpsc::channel();
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let (stopped, sees) = (stop.clone(), seen.clone());
+    let blocker = runtime.spawn(async move {
+        gmp::spawn(async move {
+            while stopped.get() == 0 {
+                *sees.lock().unwrap() = Some(thread::current().id());
+                gmp::task::yield_now().await;
+            }
+        });
+        report.send(thread::current().id()).unwrap();
+        _ = released.recv();
+    });
+    let first = reported.recv().unwrap();
+    eventually("another thread has the P", || seen.lock().unwrap().is_some_and(|id| id != first));
+    drop(release);
+    blocker.wait().unwrap();
+    eventually("the first has it again", || *seen.lock().unwrap() == Some(first));
+    stop.add();
 }
 
 /// At the cap, work waits: the cap is never passed, everything finishes, and a counter tells.

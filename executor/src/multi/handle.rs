@@ -35,8 +35,10 @@ pub(super) struct Handle<P> {
     lease: CachePadded<Lease>,
     mailbox: Mailbox<Order<P>>,
     post: Mutex<Option<Post>>,
-    /// Only the M writes it.
+    /// Only the M writes these two.
     spinning: AtomicBool,
+    /// Whether it keeps a P that it is given. See `m/stand_in.rs`.
+    regular: AtomicBool,
     /// How often it has run out of work or lost its P.
     stops: Counter,
 }
@@ -49,8 +51,8 @@ impl<P> PartialEq for Handle<P> {
 
 impl<P> Handle<P> {
     pub(super) fn new(status: Arc<MStatus>) -> Arc<Self> {
-        let (lease, post, spinning, stops) = Default::default();
-        Arc::new(Handle { status, lease, mailbox: Mailbox::new(), post, spinning, stops })
+        let (lease, post, spinning, regular, stops) = Default::default();
+        Arc::new(Handle { status, lease, mailbox: Mailbox::new(), post, spinning, regular, stops })
     }
 
     pub(super) fn status(&self) -> &MStatus {
@@ -82,6 +84,15 @@ impl<P> Handle<P> {
         let before = self.is_spinning();
         self.spinning.store(spinning, Relaxed);
         before
+    }
+
+    #[inline]
+    pub(super) fn is_regular(&self) -> bool {
+        self.regular.load(Relaxed)
+    }
+
+    pub(super) fn make_regular(&self) {
+        self.regular.store(true, Relaxed);
     }
 
     pub(super) fn count_stop(&self) {

@@ -28,6 +28,12 @@ pub(super) trait Numbered {
     fn number(&self) -> usize;
 }
 
+/// What they need to know of an M.
+pub(super) trait Ranked {
+    /// Regulars are the first choice for a P, and the others for work without one. It does not change while the M rests.
+    fn is_regular(&self) -> bool;
+}
+
 /// `P` is the right to use a P, and `M` a handle to an M.
 pub(super) struct Idle<P, M> {
     /// Read for every G that enters a ring, and written only when an M starts or stops.
@@ -49,8 +55,8 @@ struct Counts {
 struct Lists<P, M> {
     ps: Vec<P>,
     removed: Vec<P>,
-    /// The newest is woken first, so that spare ones reach their time to retire.
-    sleepers: Vec<M>,
+    /// The stand-ins and the regulars. The newest is woken first, so that spare ones reach their time to retire.
+    sleepers: [Vec<M>; 2],
     /// The M in the netpoller, until it is given a P.
     poller: Option<M>,
 }
@@ -73,7 +79,7 @@ pub(super) enum Rest {
     Exit,
 }
 
-impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
+impl<P: Numbered, M: Ranked + PartialEq + Clone> Idle<P, M> {
     /// Has no Ps until `resize`.
     pub(super) fn new() -> Self {
         let (zero, no) = (|| AtomicUsize::new(0), || AtomicBool::new(false));
@@ -85,7 +91,7 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
             polling: no(),
             closed: no(),
         };
-        let lists = Lists { ps: Vec::new(), removed: Vec::new(), sleepers: Vec::new(), poller: None };
+        let lists = Lists { ps: Vec::new(), removed: Vec::new(), sleepers: Default::default(), poller: None };
         Idle { counts: counts.into(), lists: Mutex::new(lists) }
     }
 
@@ -144,7 +150,7 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
     /// The Ms that wait for an order.
     pub(super) fn resting(&self) -> Vec<M> {
         let lists = lock(&self.lists);
-        lists.sleepers.iter().chain(&lists.poller).cloned().collect()
+        lists.sleepers.iter().flatten().chain(&lists.poller).cloned().collect()
     }
 
     /// Finds an M for a P that the caller has in hand.
@@ -154,12 +160,19 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
 
     /// Finds an M for work that needs no P. The poller stays at its post.
     pub(super) fn recruit_sleeper(&self) -> Option<M> {
-        lock(&self.lists).sleepers.pop()
+        lock(&self.lists).sleepers.iter_mut().find_map(Vec::pop)
+    }
+
+    /// Takes a regular that sleeps, for the P of `stand_in`, and lists that instead. The P stays busy, so nobody need
+    /// look at the queues again.
+    pub(super) fn change_places(&self, stand_in: &M) -> Option<M> {
+        let [stand_ins, regulars] = &mut lock(&self.lists).sleepers;
+        regulars.pop().inspect(|_| stand_ins.push(stand_in.clone()))
     }
 
     pub(super) fn has_resting(&self) -> bool {
         let lists = lock(&self.lists);
-        lists.poller.is_some() || !lists.sleepers.is_empty()
+        lists.poller.is_some() || lists.sleepers.iter().any(|sleepers| !sleepers.is_empty())
     }
 
     /// Lets an M with a P spin, unless half of the busy Ps do already.
@@ -192,7 +205,7 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
             lists.poller = Some(m.clone());
             Rest::Poll
         } else {
-            lists.sleepers.push(m.clone());
+            lists.sleepers[usize::from(m.is_regular())].push(m.clone());
             Rest::Sleep
         };
         drop(lists);
@@ -210,9 +223,8 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
 
     /// Takes a sleeper off the list so that it can retire. `Err`: an order is on its way.
     pub(super) fn withdraw(&self, m: &M) -> Result<(), Recruited> {
-        let mut lists = lock(&self.lists);
-        let index = lists.sleepers.iter().position(|sleeper| sleeper == m).ok_or(Recruited)?;
-        lists.sleepers.remove(index);
+        let sleepers = &mut lock(&self.lists).sleepers[usize::from(m.is_regular())];
+        sleepers.remove(sleepers.iter().position(|sleeper| sleeper == m).ok_or(Recruited)?);
         Ok(())
     }
 
@@ -249,7 +261,7 @@ impl<P: Numbered, M: PartialEq + Clone> Idle<P, M> {
         self.counts.closed.store(true, Release);
         lists.removed.append(&mut lists.ps);
         self.counts.idle_ps.store(0, Relaxed);
-        lists.sleepers.drain(..).chain(lists.poller.take()).collect()
+        std::mem::take(&mut lists.sleepers).into_iter().flatten().chain(lists.poller.take()).collect()
     }
 
     fn take_p(&self, lists: &mut MutexGuard<'_, Lists<P, M>>) -> Option<P> {
@@ -275,7 +287,7 @@ pub(super) struct Recruited;
 
 impl<P, M> Lists<P, M> {
     fn recruit(&mut self) -> Recruit<M> {
-        let sleeper = self.sleepers.pop().map(Recruit::Sleeper);
+        let sleeper = self.sleepers.iter_mut().rev().find_map(Vec::pop).map(Recruit::Sleeper);
         sleeper.or_else(|| self.poller.take().map(Recruit::Poller)).unwrap_or(Recruit::New)
     }
 }

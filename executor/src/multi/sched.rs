@@ -1,6 +1,6 @@
 //! The state that all the scheduler's threads share: its Ps, its queues, and the ways to get an M working.
 
-use super::idle::{Idle, Numbered, Recruit};
+use super::idle::{Idle, Numbered, Ranked, Recruit};
 use super::p::{MHandle, MOrder as Order, Owner, P};
 use super::pace::Pace;
 use crate::config::{Config, MAX_PROCS};
@@ -45,6 +45,8 @@ pub(crate) struct Multi {
     sysmon: Mutex<Option<JoinHandle<()>>>,
     /// Its Ms, less those that are leaving.
     m_count: AtomicUsize,
+    /// How many of them are regulars.
+    regulars: AtomicUsize,
     has_light_fence: bool,
     rare: [AtomicU64; 3],
 }
@@ -52,6 +54,12 @@ pub(crate) struct Multi {
 impl Numbered for Owner {
     fn number(&self) -> usize {
         self.id()
+    }
+}
+
+impl Ranked for Arc<MHandle> {
+    fn is_regular(&self) -> bool {
+        MHandle::is_regular(self)
     }
 }
 
@@ -74,6 +82,7 @@ impl Multi {
                 pace,
                 sysmon: Mutex::default(),
                 m_count: 0.into(),
+                regulars: 0.into(),
                 has_light_fence,
                 rare: Default::default(),
             }
@@ -249,6 +258,17 @@ impl Multi {
     /// For an M that goes for another reason.
     pub(super) fn m_left(&self) {
         self.m_count.fetch_sub(1, Relaxed);
+    }
+
+    /// Counts one more regular M, unless there is one for each P.
+    pub(super) fn add_regular(&self) -> bool {
+        self.regulars
+            .fetch_update(Relaxed, Relaxed, |count| (count < self.idle.procs()).then_some(count + 1))
+            .is_ok()
+    }
+
+    pub(super) fn regular_left(&self) {
+        self.regulars.fetch_sub(1, Relaxed);
     }
 
     /// Makes `p` idle without an M.

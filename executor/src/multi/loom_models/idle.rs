@@ -1,6 +1,6 @@
 //! Parking and waking Ms, procresize and closing, on the real idle lists. A count stands for the queues.
 
-use crate::multi::idle::{Idle, Numbered, Recruit, Rest};
+use crate::multi::idle::{Idle, Numbered, Ranked, Recruit, Rest};
 use crate::shim::model::{model, spawn};
 use crate::shim::{AtomicUsize, Ordering::Relaxed};
 use std::iter::from_fn;
@@ -13,6 +13,14 @@ impl Numbered for P {
         self.0
     }
 }
+
+impl Ranked for u8 {
+    fn is_regular(&self) -> bool {
+        *self != STAND_IN
+    }
+}
+
+const STAND_IN: u8 = 9;
 
 struct Runtime {
     idle: Idle<P, u8>,
@@ -116,6 +124,17 @@ fn an_m_that_leaves_the_lists_is_not_recruited_too() {
         });
         assert!(poller.join().unwrap() != recruits.contains(&1));
         assert!(sleeper.join().unwrap() != recruits.contains(&2));
+    });
+}
+
+#[test]
+fn of_a_stand_in_and_a_regular_that_change_places_shutdown_finds_one_asleep() {
+    model(|| {
+        let (runtime, [_busy]) = Runtime::new();
+        assert!(matches!(runtime.idle.rest(&1, None, false), Rest::Sleep));
+        let stand_in = spawn(&runtime, |runtime| runtime.idle.change_places(&STAND_IN));
+        let told = runtime.idle.close();
+        assert_eq!(told, [stand_in.join().unwrap().map_or(1, |_| STAND_IN)]);
     });
 }
 

@@ -144,6 +144,7 @@ impl MultiM {
         let sched = &*self.sched;
         self.ticks.set(self.interval());
         let now = self.close_round(&mut p);
+        p = self.keep_or_give_back(p, now)?;
         self.rescue_neighbour(&mut p, || now);
         if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());

@@ -1,6 +1,7 @@
 //! The life of an M: take an order, carry it out, rest, and in the end give the thread back.
 
 use super::MultiM;
+use super::stand_in::Term;
 use crate::config::Hook;
 use crate::context::{self, Locals, MStatus, Mode, jitter};
 use crate::multi::idle::{Recruit, Recruited, Rest};
@@ -23,7 +24,11 @@ pub(in crate::multi) fn main(
     order: Order,
 ) -> Afterwards {
     let m = MultiM::new(sched, status, state.clone());
-    context::install(&m, || m.serve(Locals::get(), order))
+    let afterwards = context::install(&m, || m.serve(Locals::get(), order));
+    if m.handle.is_regular() {
+        m.sched.regular_left();
+    }
+    afterwards
 }
 
 impl MultiM {
@@ -74,6 +79,7 @@ impl MultiM {
                 p = self.hook(p, &core.config().on_thread_unpark)?;
             }
             p = self.wake_collected(Some(p), Cause::Io, true)?;
+            p = self.keep_or_give_back(p, now)?;
             if p.ring_len() > 1 {
                 // The time that it took to wake another M is not these Gs'.
                 p.begin_round(nanotime());
@@ -104,6 +110,9 @@ impl MultiM {
         self.base.set_p(None);
         self.lends_lightly.set(false);
         self.g0.release_stacks();
+        if matches!(self.term.get(), Term::Ended) {
+            return self.sleep();
+        }
         loop {
             match &mut p {
                 Some(p) => {
@@ -141,6 +150,7 @@ impl MultiM {
     }
 
     fn sleep(&self) -> Option<Order> {
+        self.term.set(Term::NotBegun);
         let mailbox = self.handle.mailbox();
         let order = mailbox.receive_within(Some(self.base.core().config().keep_alive));
         order.or_else(|| (!self.sched.retire(&self.handle)).then(|| mailbox.receive()))

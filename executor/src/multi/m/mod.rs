@@ -5,6 +5,7 @@ mod find;
 mod lane;
 mod life;
 mod neighbour;
+mod stand_in;
 mod steal;
 
 pub(super) use life::main;
@@ -19,6 +20,7 @@ use crate::threads::Client;
 use audit::Timed;
 use gmp_sys::thread::ThreadState;
 use neighbour::Glance;
+use stand_in::Term;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -40,6 +42,7 @@ struct MultiM {
     chain: Cell<u8>,
     glance: Cell<Glance>,
     thefts: Cell<Thefts>,
+    term: Cell<Term>,
     /// Whether runs are traced or delayed at random.
     instrumented: bool,
     /// Whether this run is instrumented or timed. It keeps both off the quick path with one test.
@@ -80,6 +83,7 @@ impl MultiM {
             chain: 0.into(),
             glance: Cell::default(),
             thefts: Cell::default(),
+            term: Cell::default(),
             instrumented,
             watchful: instrumented.into(),
             next_is_thorough: None.into(),
