@@ -3,7 +3,8 @@
 #
 # One axum server (bench/src/main.rs), built on tokio and on gmp. wrk calls its fast route over 64 loopback
 # connections: first alone, then while 4, 64 and 512 more clients call a handler that sleeps its thread for
-# 20 ms. A route that gives fewer answers than it has connections is reported as starved.
+# 20 ms. A route that gives fewer answers than it has connections is reported as starved. Last comes the floor: the
+# 512 call a second server, on gmp, so that they take as much of the machine and nothing of the runtime.
 # Each figure is the median of ROUNDS (3) runs of SECONDS (5). WORKERS (2) is the number of worker threads.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -27,32 +28,30 @@ load() {
         { echo "$0: requests to $3 failed" >&2; return 1; }
 }
 
-# measure RUNTIME CALLERS: adds a line to the results.
-measure() {
-    local address blockers=
-    rm -f "$work/in" "$work/out"
-    mkfifo "$work/in" "$work/out"
-    env -u GMP_MAXPROCS TOKIO_WORKER_THREADS="$workers" "$work/$1" <"$work/in" >"$work/out" &
-    exec 3>"$work/in" # The server lives until this is closed.
-    read -r address <"$work/out"
+# measure RUNTIME CALLERS [.apart]: adds a line to the results.
+measure() (
+    local fast results=$work/$1.$2${3:-}
+    unset GMP_MAXPROCS
+    export TOKIO_WORKER_THREADS=$workers
+    start "$1"
+    fast=$address
+    [ -z "${3:-}" ] || start gmp
     if [ "$2" != 0 ]; then
         # They start first and end last, so that no part of the fast route's run is without them.
-        load "$2" $((seconds + 1)) "http://$address/blocking" >>"$work/$1.$2.blockers" &
-        blockers=$!
+        load "$2" $((seconds + 1)) "http://$address/blocking" >>"$results.blockers" &
         sleep 0.5
     fi
-    load 64 "$seconds" "http://$address/fast" >>"$work/$1.$2"
-    [ -z "$blockers" ] || wait "$blockers"
-    exec 3>&-
-    wait
-}
+    load 64 "$seconds" "http://$fast/fast" >>"$results"
+    [ "$2" = 0 ] || wait $!
+)
 
 for round in $(seq "$rounds"); do
     echo "round $round of $rounds" >&2
     order="tokio gmp"; ((round % 2)) || order="gmp tokio"
     for callers in 0 "${CALLERS[@]}"; do
-        for runtime in $order; do measure "$runtime" "$callers"; done
+        for runtime in $order; do measure "$runtime" "$callers"; sleep 0.5; done
     done
+    for runtime in $order; do measure "$runtime" 512 .apart; sleep 0.5; done
 done
 
 # row TITLE RESULTS COLUMN DECIMALS [BASE]: with BASE, each runtime's figure is over its own in those results.
@@ -80,3 +79,7 @@ for callers in "${CALLERS[@]}"; do
     row "  fast route: p99 over its own with none" "$callers" 2 2 0
     row "  the callers themselves: requests/s" "$callers.blockers" 1 0
 done
+echo "with 512 callers of another server"
+row "  fast route: requests/s" 512.apart 1 0
+row "  fast route: p99, ms" 512.apart 2 2
+row "  fast route: p99 over its own with none" 512.apart 2 2 0

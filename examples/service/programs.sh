@@ -26,17 +26,6 @@ ulimit -n 12000
 
 build_on_both programs
 
-# start RUNTIME ARGUMENT...: sets `server` and `address`. The server ends with the calling shell, which has its input.
-start() {
-    local pipes
-    pipes=$(mktemp -d -p "$work")
-    mkfifo "$pipes/in" "$pipes/out"
-    "$work/$1" "${@:2}" <"$pipes/in" >"$pipes/out" &
-    server=$!
-    exec {input}>"$pipes/in"
-    read -r address <"$pipes/out"
-}
-
 # measure RUNTIME PROGRAM CONNECTIONS: prints the rate, the p99, microseconds of CPU for a request, and peak megabytes.
 measure() (
     local load=(wrk -t1 -c"$3" -d"$seconds" --timeout 60 -s report.lua)

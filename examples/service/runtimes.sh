@@ -27,6 +27,17 @@ build_on_both() {
     done
 }
 
+# start RUNTIME ARGUMENT...: sets `server` and `address`. The server ends with the calling shell, which has its input.
+start() {
+    local pipes
+    pipes=$(mktemp -d -p "$work")
+    mkfifo "$pipes/in" "$pipes/out"
+    "$work/$1" "${@:2}" <"$pipes/in" >"$pipes/out" &
+    server=$!
+    exec {input}>"$pipes/in"
+    read -r address <"$pipes/out"
+}
+
 # median FILE COLUMN, of a file in that folder.
 median() {
     cut -d' ' -f"$2" "$work/$1" | sort -g |
