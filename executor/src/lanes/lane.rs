@@ -11,10 +11,11 @@ use crate::units::{MICROSECOND, MILLISECOND};
 use gmp_sys::probe::{Need, Probe};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI8, AtomicU8, Ordering::Relaxed};
 
 /// How many of a lane's threads sysmon asks about in one look.
 const SAMPLE: usize = 8;
+const STREAK: u8 = 16;
 
 /// A lane whose Gs are being kept waiting.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +39,8 @@ pub(crate) struct Lane {
     /// A copy of the governor's opinion.
     convoy: AtomicBool,
     last_computed: AtomicBool,
+    /// How many runs in a row have blocked, up to `STREAK`.
+    streak: AtomicU8,
     state: Mutex<State>,
 }
 
@@ -106,6 +109,7 @@ impl Lane {
             suspicion,
             convoy: false.into(),
             last_computed: false.into(),
+            streak: 0.into(),
             state: Mutex::new(state),
         })
     }
@@ -180,6 +184,11 @@ impl Lane {
         self.last_computed.load(Relaxed)
     }
 
+    /// Whether its last runs have all blocked.
+    pub(crate) fn always_blocks(&self) -> bool {
+        self.streak.load(Relaxed) == STREAK
+    }
+
     /// Gives `g` back if the lanes have closed, or this one has no M and may have none.
     pub(crate) fn push(&self, g: Runnable) -> Result<Calls, Runnable> {
         let state = &mut *lock(&self.state);
@@ -213,6 +222,8 @@ impl Lane {
             Some(run) => {
                 state.tally.add(run);
                 self.last_computed.store(run.cpu >= 4 * LONG && !run.blocked, Relaxed);
+                self.streak
+                    .store(if run.blocked { STREAK.min(self.streak.load(Relaxed) + 1) } else { 0 }, Relaxed);
             }
             None => state.summoned -= 1,
         }

@@ -2,9 +2,9 @@
 
 use super::pool::Client;
 use super::thread::{Afterwards, Duty, Order, Thread};
-use crate::context::{self, Locals, M, MBase, call};
+use crate::context::{self, Locals, M, MBase, call, fastrand};
 use crate::goroutine::{self, Carrier, G0, Left, Routine};
-use crate::lanes::{Lane, Runner, Stopwatch};
+use crate::lanes::{Lane, Measure, Runner, SHORT, Stopwatch};
 use crate::task::{Failure, Kind, RunQueue, Runnable, Running};
 use gmp_reactor::nanotime;
 use gmp_stackful::can_switch;
@@ -12,6 +12,9 @@ use gmp_sys::thread::{ThreadState, has_children};
 use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// Where jobs always block, the kernel is asked about one in this many. The questions take a fifth of a short sleep's CPU.
+const BLOCKER_SAMPLE: u32 = 8;
 
 struct SpareM {
     base: MBase,
@@ -72,31 +75,48 @@ impl SpareM {
         }
     }
 
+    /// A thread whose settings a job has changed ends before it serves any other origin, or that job's kind is taken for
+    /// quick enough to run on a P.
     fn run_jobs(&self, lane: &Arc<Lane>, state: &ThreadState) -> Afterwards {
         let (threads, status) = (self.client.threads(), self.thread.status());
-        let mut ended = None;
+        let (mut ended, mut is_unchecked) = (None, false);
         loop {
             let now = nanotime();
             self.base.core().set_coarse_now(now);
             let (g, calls) = lane.next(Runner::new(status, now), ended, None);
             threads.answer(lane, calls);
-            let Some(g) = g else { return Afterwards::Reuse };
-            self.lane.set(Some(lane.clone()));
-            let stopwatch = Stopwatch::start(true);
-            goroutine::execute(self, Locals::get(), (), g);
-            status.clear_curg();
-            let run = stopwatch.stop(nanotime());
-            lane.learn_from_job(run.wall);
-            if ThreadState::of_this_thread() != *state {
-                lane.distrust();
+            let Some(g) = g else {
+                return if is_unchecked { self.check(lane, state) } else { Afterwards::Reuse };
+            };
+            let run = self.run_job(lane, g);
+            is_unchecked = run.wall >= SHORT;
+            if !is_unchecked && self.check(lane, state) == Afterwards::Exit {
                 self.step_aside();
                 return Afterwards::Exit;
             }
             if self.lane.take().is_none() {
-                return Afterwards::Reuse;
+                return self.check(lane, state);
             }
             ended = Some(run);
         }
+    }
+
+    fn run_job(&self, lane: &Arc<Lane>, g: Runnable) -> Measure {
+        self.lane.set(Some(lane.clone()));
+        let stopwatch = Stopwatch::start(!lane.always_blocks() || fastrand(BLOCKER_SAMPLE) == 0);
+        goroutine::execute(self, Locals::get(), (), g);
+        self.thread.status().clear_curg();
+        let run = stopwatch.stop(nanotime());
+        lane.learn_from_job(run.wall);
+        Measure { blocked: run.blocked || !stopwatch.is_thorough() && run.wall >= SHORT, ..run }
+    }
+
+    fn check(&self, lane: &Lane, state: &ThreadState) -> Afterwards {
+        if ThreadState::of_this_thread() == *state {
+            return Afterwards::Reuse;
+        }
+        lane.distrust();
+        Afterwards::Exit
     }
 
     /// Runs a locked goroutine to its end. It needs no P: the kernel schedules this thread.
