@@ -50,7 +50,7 @@ impl<S: Step> Op<S> {
 impl<S: Step> Future for Op<S> {
     type Output = io::Result<S::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         self.project().state.step(cx)
     }

@@ -63,10 +63,10 @@ pub struct WriteNumber<'a, W: ?Sized, const N: usize> {
 impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Step for WriteNumber<'_, W, N> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut writer = Pin::new(&mut *self.writer);
-        // A byte is never written in part, which leaves this small enough to inline.
+        // A byte is never written in part.
         if N == 1 {
             return progress(|| writer.as_mut().poll_write(cx, &self.bytes)).map_ok(drop);
         }
