@@ -8,8 +8,9 @@ use std::mem;
 use std::num::NonZeroU64;
 use std::task::{Poll, Waker};
 
+use gmp_lock::Lock;
+
 use super::readiness::{Readiness, Snapshot, flag};
-use crate::shim::Mutex;
 
 /// One of the two places that `poll_*` methods wait in. Each holds only the latest waker.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +62,7 @@ impl Waiters {
 #[repr(align(64))]
 pub(super) struct PollDesc {
     pub(super) readiness: Readiness,
-    waiters: Mutex<Waiters>,
+    waiters: Lock<Waiters>,
 }
 
 impl PollDesc {

@@ -18,6 +18,13 @@ fn model(f: impl Fn() + Send + Sync + 'static) {
     builder.check(f);
 }
 
+/// Its lock is made on first use, which must come before it is shared.
+fn desc() -> PollDesc {
+    let desc = PollDesc::default();
+    assert!(!desc.has_waiters());
+    desc
+}
+
 fn spawn<T: Send + Sync + 'static, R: 'static>(
     shared: &Arc<T>,
     f: impl FnOnce(&T) -> R + Send + 'static,
@@ -74,7 +81,7 @@ fn no_interrupt_is_lost_between_two_sleeps() {
 fn a_waiter_sees_the_event_or_is_woken() {
     for shut_down in [false, true] {
         model(move || {
-            let desc = Arc::new(PollDesc::default());
+            let desc = Arc::new(desc());
             let poller = spawn(&desc, move |desc| {
                 let mut ready = Vec::new();
                 if shut_down {
@@ -95,7 +102,7 @@ fn a_waiter_sees_the_event_or_is_woken() {
 #[test]
 fn clearing_keeps_a_newer_event() {
     model(|| {
-        let shared = Arc::new((PollDesc::default(), AtomicU64::new(0)));
+        let shared = Arc::new((desc(), AtomicU64::new(0)));
         let (desc, buffered) = &*shared;
         desc.deliver(0, READABLE, &mut Vec::new());
         let poller = spawn(&shared, |(desc, buffered)| {
@@ -113,7 +120,7 @@ fn clearing_keeps_a_newer_event() {
 #[test]
 fn a_late_event_leaves_the_next_generation_alone() {
     model(|| {
-        let desc = Arc::new(PollDesc::default());
+        let desc = Arc::new(desc());
         let poller = spawn(&desc, |desc| desc.deliver(0, READ_CLOSED, &mut Vec::new()));
         drop(desc.reset(1));
         poller.join().unwrap();
