@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Where jobs always block, the kernel is asked about one in this many. The questions take a fifth of a short sleep's CPU.
+/// Where jobs always block, the kernel is asked about one in this many. That saves four system calls for each.
 const BLOCKER_SAMPLE: u32 = 8;
 
 struct SpareM {
@@ -75,29 +75,24 @@ impl SpareM {
         }
     }
 
-    /// A thread whose settings a job has changed ends before it serves any other origin, or that job's kind is taken for
-    /// quick enough to run on a P.
     fn run_jobs(&self, lane: &Arc<Lane>, state: &ThreadState) -> Afterwards {
         let (threads, status) = (self.client.threads(), self.thread.status());
-        let (mut ended, mut is_unchecked) = (None, false);
+        let mut ended = None;
         loop {
             let now = nanotime();
             self.base.core().set_coarse_now(now);
             let (g, calls) = lane.next(Runner::new(status, now), ended, None);
             threads.answer(lane, calls);
-            let Some(g) = g else {
-                return if is_unchecked { self.check(lane, state) } else { Afterwards::Reuse };
-            };
-            let run = self.run_job(lane, g);
-            is_unchecked = run.wall >= SHORT;
-            if !is_unchecked && self.check(lane, state) == Afterwards::Exit {
+            let Some(g) = g else { return Afterwards::Reuse };
+            ended = Some(self.run_job(lane, g));
+            if ThreadState::of_this_thread() != *state {
+                lane.distrust();
                 self.step_aside();
                 return Afterwards::Exit;
             }
             if self.lane.take().is_none() {
-                return self.check(lane, state);
+                return Afterwards::Reuse;
             }
-            ended = Some(run);
         }
     }
 
@@ -109,14 +104,6 @@ impl SpareM {
         let run = stopwatch.stop(nanotime());
         lane.learn_from_job(run.wall);
         Measure { blocked: run.blocked || !stopwatch.is_thorough() && run.wall >= SHORT, ..run }
-    }
-
-    fn check(&self, lane: &Lane, state: &ThreadState) -> Afterwards {
-        if ThreadState::of_this_thread() == *state {
-            return Afterwards::Reuse;
-        }
-        lane.distrust();
-        Afterwards::Exit
     }
 
     /// Runs a locked goroutine to its end. It needs no P: the kernel schedules this thread.
