@@ -1,13 +1,22 @@
 //! Who overtakes a long queue, on one P.
 
-use crate::rig::{Count, KINDS, Kind, half_blocking_pair, runtime, until_parked};
+use crate::rig::{Count, KINDS, Kind, half_blocking_pair, join, runtime, until_parked};
 use crate::support::{child, debug_with, finished};
 use gmp::io::AsyncReadExt;
+use gmp::runtime::Runtime;
+use gmp::sync::oneshot;
 use gmp::{GoroutineMode, task};
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 const FLOOD: usize = 20_000;
+
+/// The P starts nothing that `f` spawns until that has returned.
+fn while_held(runtime: &Runtime, f: impl FnOnce()) {
+    let (_release, released) = std::sync::mpsc::channel::<()>();
+    runtime.spawn(async move { released.recv() });
+    f();
+}
 
 /// How many tasks of a flood run on one P between the write to a socket, when a quarter of them have, and the
 /// end of the reader's `steps`. The flood is spawned by a task, or else from outside.
@@ -42,10 +51,7 @@ fn waits_behind(kind: Kind, steps: usize, from_a_task: bool) -> usize {
     if from_a_task {
         runtime.spawn(async move { flood() });
     } else {
-        let (release, released) = std::sync::mpsc::channel::<()>();
-        runtime.spawn(async move { released.recv() });
-        flood();
-        drop(release);
+        while_held(&runtime, flood);
     }
     reported.recv().unwrap()
 }
@@ -66,6 +72,39 @@ fn a_socket_and_its_next_steps_overtake_a_flood() {
             let waited = waits_behind(kind, 4, from_a_task);
             assert!(waited < 8 * 256, "{kind:?}, {from_a_task}: {waited}");
         }
+    });
+}
+
+#[test]
+fn a_wake_from_another_thread_overtakes_requests_that_fan_out() {
+    for_each_kind(|kind| {
+        let (runtime, ran) = (runtime(1), Count::default());
+        let _entered = runtime.enter();
+        let (wakes, waiters): (Vec<_>, Vec<_>) = std::iter::repeat_n(ran.clone(), 100)
+            .map(|ran| {
+                let (wake, woken) = oneshot::channel::<usize>();
+                (wake, kind.start(async move { woken.await.map(|then| ran.get() - then).unwrap() }))
+            })
+            .unzip();
+        waiters.iter().for_each(until_parked);
+        let wakes = Arc::new(Mutex::new(wakes));
+        let step = move || {
+            ran.add();
+            // By then the requests have all left the global queue.
+            let is_due = ran.get() >= 2 * FLOOD && ran.get() % 199 == 0;
+            if let Some(wake) = is_due.then(|| wakes.lock().unwrap().pop()).flatten() {
+                std::thread::scope(|s| drop(s.spawn(|| wake.send(ran.get()))));
+            }
+        };
+        while_held(&runtime, || {
+            for step in std::iter::repeat_n(step, FLOOD) {
+                gmp::spawn(async {
+                    std::iter::repeat_n(step, 6).for_each(|step| drop(gmp::spawn(async move { step() })))
+                });
+            }
+        });
+        let longest = join(waiters).into_iter().max().unwrap();
+        assert!(longest < 8 * 256, "{kind:?}: {longest}");
     });
 }
 

@@ -8,7 +8,7 @@ use super::MultiM;
 use crate::multi::p::{MOrder as Order, Owner};
 use crate::units::MILLISECOND;
 
-/// How long a stand-in keeps a P at least. Giving it back costs a wake-up, so this bounds that to about a hundredth.
+/// From when a stand-in first has a P until it gives one back. That costs a wake-up, which is about a hundredth of this.
 const TERM: u64 = 4 * MILLISECOND;
 
 /// Where a stand-in is in its term.

@@ -35,7 +35,7 @@ pub(super) struct Overtakers {
 }
 
 impl Overtakers {
-    /// Counts one more, if it may. Those that come in floods leave some of the ring to timers and sockets.
+    /// Counts one more, if it may. Those that come in floods leave some of the ring to the others.
     #[inline]
     pub(super) fn admit(&mut self, claim: Claim, ring_len: usize) -> bool {
         let (count, quota) = match claim {
@@ -46,10 +46,15 @@ impl Overtakers {
         let spared = match claim {
             Claim::Light(Cause::Timer | Cause::Io) => 0,
             Claim::Heavy(Cause::Timer | Cause::Io) => CAPACITY / 32,
-            _ => CAPACITY / 8,
+            Claim::Light(Cause::Thread) | Claim::Heavy(Cause::Thread) => CAPACITY / 16,
+            Claim::Step => CAPACITY / 8,
         };
         let admitted = *count < quota && ring_len + spared < CAPACITY;
         *count += usize::from(admitted);
+        // Steps make a batch last longer, which must not leave the light ones a smaller share.
+        if admitted && matches!(claim, Claim::Step) && self.steps % BATCH == 0 {
+            self.light = [0; 3];
+        }
         admitted
     }
 }
@@ -69,14 +74,25 @@ mod tests {
     }
 
     #[test]
+    fn steps_renew_the_quota_of_the_light_until_their_own_is_spent() {
+        let (mut overtakers, mut admitted) = (Overtakers::default(), [0; 3]);
+        for _ in 0..5000 {
+            for (count, claim) in admitted.iter_mut().zip([Light(Io), Heavy(Io), Step]) {
+                *count += usize::from(overtakers.admit(claim, 0));
+            }
+        }
+        assert_eq!(admitted, [9 * 64, 64, 1024]);
+    }
+
+    #[test]
     fn floods_leave_room_in_the_ring() {
         let (mut overtakers, mut ring_len) = (Overtakers::default(), 192);
-        let filled = [Step, Light(Thread), Heavy(Io), Light(Io)].map(|claim| {
+        let filled = [Step, Heavy(Thread), Heavy(Io), Light(Io)].map(|claim| {
             while overtakers.admit(claim, ring_len) {
                 ring_len += 1;
             }
             ring_len
         });
-        assert_eq!(filled, [224, 224, 248, 256]);
+        assert_eq!(filled, [224, 240, 248, 256]);
     }
 }
