@@ -34,7 +34,9 @@ start() {
     mkfifo "$pipes/in" "$pipes/out"
     "$work/$1" "${@:2}" <"$pipes/in" >"$pipes/out" &
     server=$!
-    exec {input}>"$pipes/in"
+    # macOS's bash 3.2 cannot pick a descriptor.
+    input=$((${input:-2} + 1))
+    eval "exec $input>\"\$pipes/in\""
     read -r address <"$pipes/out"
 }
 
