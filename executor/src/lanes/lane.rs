@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicI8, AtomicU8, Ordering::Relaxed};
 
 /// How many of a lane's threads sysmon asks about in one look.
 const SAMPLE: usize = 8;
+/// After this many runs in a row have blocked, the next is taken to do so too.
 const STREAK: u8 = 16;
 
 /// A lane whose Gs are being kept waiting.

@@ -42,7 +42,7 @@ pub(super) fn interrupted(why: Error) -> Stop {
 }
 
 /// Parks once: until one of `waiters` has one of its flags, `until`, the end of `ambient`, or any other wake. Returns
-/// the reason if `ambient` had ended already. `prefetch` is the first thing that it calls when it goes on.
+/// the reason if `ambient` had ended already. On waking it calls `prefetch`, before it drops the waiters.
 pub(super) fn park<'a, W: AsMut<[(Waiter<'a>, u8)]> + Send>(
     caller: &Caller,
     waiters: impl FnOnce() -> W + Send,

@@ -34,11 +34,12 @@ impl MultiM {
             self.handle.make_regular();
             return Some(p);
         }
-        let is_due = match self.term.get() {
+        let regular = match self.term.get() {
             Term::EndsAt(end) if now < end || !p.has_work() => return Some(p),
-            term => matches!(term, Term::EndsAt(_)),
+            Term::EndsAt(_) => self.sched.idle().change_places(&self.handle),
+            Term::NotBegun | Term::Ended => None,
         };
-        let Some(regular) = is_due.then(|| self.sched.idle().change_places(&self.handle)).flatten() else {
+        let Some(regular) = regular else {
             self.term.set(Term::EndsAt(now + TERM));
             return Some(p);
         };
