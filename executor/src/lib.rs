@@ -70,7 +70,7 @@ pub use gmp_sys::critical;
 pub use goroutine::{GoOptions, blocking, call, gosched, interrupt, may_block_in_place, wait};
 pub use runtime::{Patience, Sched, Straggler, go, spawn, spawn_blocking};
 pub use task::{
-    Birth, Failure, GRef, Join, Label, Site, Step, Watcher, Watchers, contain, current_id, fresh_id,
+    Birth, Failure, GRef, Join, Label, Notice, Site, Watcher, Watchers, contain, current_id, fresh_id,
     on_goroutine_panic,
 };
 

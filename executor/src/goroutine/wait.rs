@@ -3,7 +3,7 @@
 use super::bell::Bell;
 use super::routine::Routine;
 use crate::context::{self, Core, Locals, Mode, ModeGuard, Runtime};
-use crate::task::{Running, Step};
+use crate::task::{Notice, Running};
 use gmp_sys::critical::Critical;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -20,13 +20,13 @@ pub(super) fn can_park(locals: &Locals, running: &Running) -> bool {
 /// `can_park`, and the arguments are the current ones.
 #[inline(always)]
 unsafe fn gopark(locals: &Locals, running: &Running) {
-    Running::tell_goroutine(Step::Suspended);
+    Running::tell_goroutine(Notice::Suspended);
     let base = locals.base().expect("a goroutine has an M");
     // One without a host makes no C call that parks, and may come back on other thread-locals.
     let gopark = if base.host().is_some() { gopark_marked } else { base.gopark() };
     // SAFETY: the function is that of the current M's kind.
     unsafe { gopark(running) };
-    Running::tell_goroutine(Step::Resumed);
+    Running::tell_goroutine(Notice::Resumed);
 }
 
 /// # Safety

@@ -31,7 +31,7 @@ pub(crate) use state::Begin;
 pub(crate) use steps::REASON;
 pub(crate) use waker::{wake_contained, wake_in_hand};
 pub(crate) use watch::UNSTABLE;
-pub use watch::{Birth, Label, Step, Watcher, Watchers};
+pub use watch::{Birth, Label, Notice, Watcher, Watchers};
 
 use body::Vtable;
 use gmp_sys::cache;
@@ -276,10 +276,10 @@ impl Runnable {
     /// Stores the output, or the panic, if this returns `Ready`. Never unwinds.
     #[inline]
     pub(crate) fn poll_body(&self) -> Poll<()> {
-        self.header().tell(Step::Resumed);
+        self.header().tell(Notice::Resumed);
         // SAFETY: rule 1. Callers complete the G after `Ready`, so the body is still there.
         let poll = unsafe { (self.header().vtable.poll)(self.0) };
-        self.header().tell(Step::Suspended);
+        self.header().tell(Notice::Suspended);
         poll
     }
 
@@ -313,7 +313,7 @@ impl Runnable {
     /// Hands over the output that `poll_body` has stored.
     #[inline]
     fn complete(self, running: &Running) {
-        self.header().tell(Step::Ended);
+        self.header().tell(Notice::Ended);
         self.count_end(running);
         let own = self.header().own_refs.load(Relaxed);
         self.header().own_refs.store(0, Relaxed);

@@ -2,7 +2,7 @@
 
 use super::running::Running;
 use super::state::{OWN_REFS, Woke};
-use super::{GRef, Header, Runnable, Step, Watcher, contain, free};
+use super::{GRef, Header, Notice, Runnable, Watcher, contain, free};
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
@@ -92,7 +92,7 @@ impl GRef {
 
     #[inline]
     fn wake(self) -> Option<Runnable> {
-        self.header().tell(Step::Wake);
+        self.header().tell(Notice::Wake);
         let g = self.into_ptr();
         // SAFETY: our reference lasts until this transition.
         match unsafe { g.as_ref() }.state.wake_and_unref() {
@@ -117,7 +117,7 @@ unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker keeps its reference.
     let g = ManuallyDrop::new(unsafe { reference(data) });
     let header = g.header();
-    header.tell(Step::CloneWaker);
+    header.tell(Notice::CloneWaker);
     match g.own_refs_if_running() {
         0 => header.state.add_refs(1),
         1 => {
@@ -139,7 +139,7 @@ unsafe fn wake(data: *const ()) {
 unsafe fn wake_by_ref(data: *const ()) {
     // SAFETY: the waker keeps its reference.
     let g = ManuallyDrop::new(unsafe { reference(data) });
-    g.header().tell(Step::WakeByRef);
+    g.header().tell(Notice::WakeByRef);
     let running = Running::get();
     if running.g.get() == Some(g.0) {
         // A G that wakes itself is yielding, and no other thread needs to know.
@@ -152,7 +152,7 @@ unsafe fn wake_by_ref(data: *const ()) {
 unsafe fn release(data: *const ()) {
     // SAFETY: the waker gives up its reference.
     let g = unsafe { reference(data) };
-    g.header().tell(Step::DropWaker);
+    g.header().tell(Notice::DropWaker);
     let own = g.own_refs_if_running();
     if own != 0 && own < u8::MAX {
         ManuallyDrop::new(g).header().own_refs.store(own + 1, Relaxed);

@@ -42,9 +42,9 @@ pub struct Birth<'a> {
     pub label: Label<'a>,
 }
 
-/// What happens to a G.
+/// What a watcher is told of its G.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Notice {
     /// A run is about to start, on this stack.
     Resumed,
     /// That run has ended.
@@ -64,9 +64,9 @@ pub enum Step {
 /// Follows one G. Its methods may run code of the user's.
 pub trait Watcher: Send + Sync {
     /// Any thread may call this.
-    fn see(&self, step: Step);
+    fn see(&self, notice: Notice);
 
-    /// Whether [`Step::Wake`] runs code of the user's.
+    /// Whether [`Notice::Wake`] runs code of the user's.
     fn reports_wakes(&self) -> bool;
 
     /// The G's name, for dumps.
@@ -120,9 +120,9 @@ impl Header {
     }
 
     #[inline(always)]
-    pub(super) fn tell(&self, step: Step) {
+    pub(super) fn tell(&self, notice: Notice) {
         if let Some(watcher) = self.watcher() {
-            aside(|| watcher.see(step));
+            aside(|| watcher.see(notice));
         }
     }
 }
@@ -130,10 +130,10 @@ impl Header {
 impl Running {
     /// Tells the watcher of the goroutine whose stack this is.
     #[inline(always)]
-    pub(crate) fn tell_goroutine(step: Step) {
+    pub(crate) fn tell_goroutine(notice: Notice) {
         if let Some(g) = UNSTABLE.then(|| Running::get().goroutine()).flatten() {
             // SAFETY: a goroutine outlives its own frames.
-            unsafe { g.as_ref() }.tell(step);
+            unsafe { g.as_ref() }.tell(notice);
         }
     }
 }

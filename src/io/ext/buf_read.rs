@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::{Op, Step, Text, uninterrupted};
+use super::{Op, Operation, Text, uninterrupted};
 use crate::io::scan::find;
 use crate::io::traits::poll_lend_buf;
 use crate::io::{AsyncBufRead, Lines, Split};
@@ -100,11 +100,11 @@ pub struct ReadUntil<'a, R: ?Sized> {
     first_len: usize,
 }
 
-impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadUntil<'_, R> {
+impl<R: AsyncBufRead + Unpin + ?Sized> Operation for ReadUntil<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         poll_until(Pin::new(self.reader), cx, self.byte, self.buf)
             .map_ok(|()| self.buf.len() - self.first_len)
     }
@@ -116,11 +116,11 @@ pub struct ReadLine<'a, R: ?Sized> {
     text: Text<'a>,
 }
 
-impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadLine<'_, R> {
+impl<R: AsyncBufRead + Unpin + ?Sized> Operation for ReadLine<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(poll_until(Pin::new(self.reader), cx, b'\n', &mut self.text.bytes));
         // The part of a line that came before an I/O error is kept.
         Poll::Ready(result.and(self.text.append()))
@@ -130,11 +130,11 @@ impl<R: AsyncBufRead + Unpin + ?Sized> Step for ReadLine<'_, R> {
 #[derive(Debug)]
 pub struct FillBuf<'a, R: ?Sized>(Option<&'a mut R>);
 
-impl<'a, R: AsyncBufRead + Unpin + ?Sized> Step for FillBuf<'a, R> {
+impl<'a, R: AsyncBufRead + Unpin + ?Sized> Operation for FillBuf<'a, R> {
     type Output = &'a [u8];
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&'a [u8]>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&'a [u8]>> {
         poll_lend_buf(&mut self.0, cx)
     }
 }

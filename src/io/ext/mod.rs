@@ -1,6 +1,6 @@
 //! The extension traits, which turn the poll methods into futures.
 //!
-//! Each operation is a small state with a [`Step`]. [`Op`] makes a future of any of them.
+//! Each [`Operation`] is a small state. [`Op`] makes a future of any of them.
 
 mod buf_read;
 mod numbers;
@@ -23,10 +23,10 @@ pub use write::AsyncWriteExt;
 pub(super) use write::{poll_all, progress};
 
 /// The state of an operation that a method of an extension trait has begun.
-pub trait Step: Unpin {
+pub trait Operation: Unpin {
     type Output;
 
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Output>>;
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Output>>;
 }
 
 pin_project_lite::pin_project! {
@@ -40,19 +40,19 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<S: Step> Op<S> {
+impl<S: Operation> Op<S> {
     #[inline]
     fn new(state: S) -> Self {
         Op { state, _pinned: PhantomPinned }
     }
 }
 
-impl<S: Step> Future for Op<S> {
+impl<S: Operation> Future for Op<S> {
     type Output = io::Result<S::Output>;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.project().state.step(cx)
+        self.project().state.advance(cx)
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::Step;
+use super::Operation;
 use super::read::poll_exact;
 use super::write::{poll_all, progress};
 use crate::io::{AsyncRead, AsyncWrite};
@@ -42,11 +42,11 @@ pub struct ReadNumber<'a, R: ?Sized, T, const N: usize> {
     pub(super) decode: fn([u8; N]) -> T,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized, T, const N: usize> Step for ReadNumber<'_, R, T, N> {
+impl<R: AsyncRead + Unpin + ?Sized, T, const N: usize> Operation for ReadNumber<'_, R, T, N> {
     type Output = T;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         let eof = || io::ErrorKind::UnexpectedEof.into();
         ready!(poll_exact(Pin::new(self.reader), cx, &mut self.bytes, &mut self.filled, eof))?;
         Poll::Ready(Ok((self.decode)(self.bytes)))
@@ -60,11 +60,11 @@ pub struct WriteNumber<'a, W: ?Sized, const N: usize> {
     pub(super) written: usize,
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Step for WriteNumber<'_, W, N> {
+impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Operation for WriteNumber<'_, W, N> {
     type Output = ();
 
     #[inline(always)]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut writer = Pin::new(&mut *self.writer);
         // A byte is never written in part.
         if N == 1 {

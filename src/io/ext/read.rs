@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use bytes::BufMut;
 
 use super::numbers::{ReadNumber, for_each_number};
-use super::{Op, Step, Text, uninterrupted};
+use super::{Op, Operation, Text, uninterrupted};
 use crate::io::{AsyncRead, Chain, ReadBuf, Take};
 
 macro_rules! read_number {
@@ -118,11 +118,11 @@ pub struct Read<'a, R: ?Sized> {
     buf: &'a mut [u8],
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Step for Read<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Operation for Read<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         ReadBuf::new(self.buf).poll_from(Pin::new(self.reader), cx)
     }
 }
@@ -133,11 +133,11 @@ pub struct ReadInto<'a, R: ?Sized, B: ?Sized> {
     buf: &'a mut B,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized, B: BufMut + ?Sized> Step for ReadInto<'_, R, B> {
+impl<R: AsyncRead + Unpin + ?Sized, B: BufMut + ?Sized> Operation for ReadInto<'_, R, B> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         if !self.buf.has_remaining_mut() {
             return Poll::Ready(Ok(0));
         }
@@ -157,11 +157,11 @@ pub struct ReadExact<'a, R: ?Sized> {
     filled: usize,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Step for ReadExact<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadExact<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let eof = || io::Error::new(ErrorKind::UnexpectedEof, "early eof");
         poll_exact(Pin::new(self.reader), cx, self.buf, &mut self.filled, eof).map_ok(|()| self.filled)
     }
@@ -250,11 +250,11 @@ pub struct ReadToEnd<'a, R: ?Sized> {
     drain: Drain,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Step for ReadToEnd<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadToEnd<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         self.drain.poll(Pin::new(self.reader), cx, self.buf)
     }
 }
@@ -266,11 +266,11 @@ pub struct ReadToString<'a, R: ?Sized> {
     drain: Drain,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Step for ReadToString<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadToString<'_, R> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let result = ready!(self.drain.poll(Pin::new(self.reader), cx, &mut self.text.bytes));
         // `append` takes the `Vec` away, and a poll after that must assume nothing about its successor.
         self.drain = Drain::new(&Vec::new());

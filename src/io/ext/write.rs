@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Buf;
 
 use super::numbers::{WriteNumber, for_each_number};
-use super::{Op, Step, uninterrupted};
+use super::{Op, Operation, uninterrupted};
 use crate::io::AsyncWrite;
 
 macro_rules! write_number {
@@ -125,11 +125,11 @@ pub struct Write<'a, W: ?Sized> {
     src: &'a [u8],
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Step for Write<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Operation for Write<'_, W> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         Pin::new(&mut *self.writer).poll_write(cx, self.src)
     }
 }
@@ -140,11 +140,11 @@ pub struct WriteVectored<'a, 'b, W: ?Sized> {
     bufs: &'a [IoSlice<'b>],
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Step for WriteVectored<'_, '_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Operation for WriteVectored<'_, '_, W> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         Pin::new(&mut *self.writer).poll_write_vectored(cx, self.bufs)
     }
 }
@@ -156,11 +156,11 @@ pub struct WriteAll<'a, W: ?Sized> {
     written: usize,
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Step for WriteAll<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Operation for WriteAll<'_, W> {
     type Output = ();
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         poll_all(Pin::new(self.writer), cx, self.src, &mut self.written)
     }
 }
@@ -171,11 +171,11 @@ pub struct WriteBuf<'a, W, B> {
     src: &'a mut B,
 }
 
-impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteBuf<'_, W, B> {
+impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteBuf<'_, W, B> {
     type Output = usize;
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         if !self.src.has_remaining() {
             return Poll::Ready(Ok(0));
         }
@@ -197,13 +197,13 @@ impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteBuf<'_, W, B> {
 #[derive(Debug)]
 pub struct WriteAllBuf<'a, W, B>(WriteBuf<'a, W, B>);
 
-impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteAllBuf<'_, W, B> {
+impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteAllBuf<'_, W, B> {
     type Output = ();
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while self.0.src.has_remaining() {
-            ready!(progress(|| self.0.step(cx)))?;
+            ready!(progress(|| self.0.advance(cx)))?;
         }
         Poll::Ready(Ok(()))
     }
@@ -212,11 +212,11 @@ impl<W: AsyncWrite + Unpin, B: Buf> Step for WriteAllBuf<'_, W, B> {
 #[derive(Debug)]
 pub struct Flush<'a, W: ?Sized>(&'a mut W);
 
-impl<W: AsyncWrite + Unpin + ?Sized> Step for Flush<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Operation for Flush<'_, W> {
     type Output = ();
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut *self.0).poll_flush(cx)
     }
 }
@@ -224,11 +224,11 @@ impl<W: AsyncWrite + Unpin + ?Sized> Step for Flush<'_, W> {
 #[derive(Debug)]
 pub struct Shutdown<'a, W: ?Sized>(&'a mut W);
 
-impl<W: AsyncWrite + Unpin + ?Sized> Step for Shutdown<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Operation for Shutdown<'_, W> {
     type Output = ();
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut *self.0).poll_shutdown(cx)
     }
 }

@@ -1,7 +1,7 @@
 //! A span for each task, and an event for each use of its wakers. The names are those that tokio-console reads.
 
 use gmp_executor::inspect::Kind;
-use gmp_executor::{Birth, Label, Step, fresh_id};
+use gmp_executor::{Birth, Label, Notice, fresh_id};
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tracing::instrument::{Instrument, Instrumented};
@@ -35,7 +35,7 @@ pub(in crate::runtime) fn in_block_on_span<F: Future>(future: F) -> Instrumented
 pub(super) struct TaskSpan {
     id: span::Id,
     subscriber: Dispatch,
-    /// Wakers are cloned under locks, which a subscriber may want. So those events wait for the next step.
+    /// Wakers are cloned under locks, which a subscriber may want. So those events wait for the next notice.
     untold_clones: AtomicUsize,
 }
 
@@ -55,18 +55,18 @@ impl TaskSpan {
         })
     }
 
-    pub(super) fn see(&self, step: Step) {
-        if step != Step::CloneWaker {
+    pub(super) fn see(&self, notice: Notice) {
+        if notice != Notice::CloneWaker {
             (0..self.untold_clones.swap(0, Relaxed)).for_each(|_| self.tell("waker.clone"));
         }
-        match step {
-            Step::Resumed => self.subscriber.enter(&self.id),
-            Step::Suspended => self.subscriber.exit(&self.id),
-            Step::Ended => _ = self.subscriber.try_close(self.id.clone()),
-            Step::Wake => self.tell("waker.wake"),
-            Step::WakeByRef => self.tell("waker.wake_by_ref"),
-            Step::CloneWaker => _ = self.untold_clones.fetch_add(1, Relaxed),
-            Step::DropWaker => self.tell("waker.drop"),
+        match notice {
+            Notice::Resumed => self.subscriber.enter(&self.id),
+            Notice::Suspended => self.subscriber.exit(&self.id),
+            Notice::Ended => _ = self.subscriber.try_close(self.id.clone()),
+            Notice::Wake => self.tell("waker.wake"),
+            Notice::WakeByRef => self.tell("waker.wake_by_ref"),
+            Notice::CloneWaker => _ = self.untold_clones.fetch_add(1, Relaxed),
+            Notice::DropWaker => self.tell("waker.drop"),
         }
     }
 

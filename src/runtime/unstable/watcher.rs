@@ -5,7 +5,7 @@ use super::instruments::{Fitted, Instruments, TaskHook, TaskMeta};
 use super::span::TaskSpan;
 use crate::task::Id;
 use gmp_executor::inspect::Kind;
-use gmp_executor::{Birth, Site, Step, Watcher, Watchers, current_p};
+use gmp_executor::{Birth, Notice, Site, Watcher, Watchers, current_p};
 use gmp_reactor::nanotime;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -55,11 +55,13 @@ impl TaskWatcher {
 }
 
 impl Watcher for TaskWatcher {
-    fn see(&self, step: Step) {
+    fn see(&self, notice: Notice) {
         // A span is entered for the poll alone, and not for the hooks around it.
-        let (meter, span) =
-            (|| self.meter.iter().for_each(|m| m.see(step)), || self.span.iter().for_each(|s| s.see(step)));
-        if step == Step::Resumed {
+        let (meter, span) = (
+            || self.meter.iter().for_each(|m| m.see(notice)),
+            || self.span.iter().for_each(|s| s.see(notice)),
+        );
+        if notice == Notice::Resumed {
             (meter(), span())
         } else {
             (span(), meter())
@@ -85,7 +87,7 @@ impl TaskSpan {
         None
     }
 
-    fn see(&self, _: Step) {}
+    fn see(&self, _: Notice) {}
 }
 
 /// Feeds a runtime's instruments from one task. Its times are [`nanotime`]s, and are read only if they are needed.
@@ -117,13 +119,13 @@ impl Meter {
         (self.switched.swap(now, Relaxed), now)
     }
 
-    fn see(&self, step: Step) {
+    fn see(&self, notice: Notice) {
         let Instruments { hooks, poll_times, latencies, tracks_latency } = &*self.instruments;
-        match step {
-            Step::Wake | Step::WakeByRef if *tracks_latency && self.woken.load(Relaxed) == 0 => {
+        match notice {
+            Notice::Wake | Notice::WakeByRef if *tracks_latency && self.woken.load(Relaxed) == 0 => {
                 let _first = self.woken.compare_exchange(0, nanotime(), Relaxed, Relaxed);
             }
-            Step::Resumed => {
+            Notice::Resumed => {
                 let (stopped, now) = self.lap();
                 // A task that is woken while it runs is ready when that run ends.
                 let latency = now.saturating_sub(stopped.max(self.woken.swap(0, Relaxed)));
@@ -133,7 +135,7 @@ impl Meter {
                     self.lap();
                 }
             }
-            Step::Suspended => {
+            Notice::Suspended => {
                 let (began, now) = self.lap();
                 poll_times
                     .iter()
@@ -141,7 +143,7 @@ impl Meter {
                     .for_each(|(histogram, p)| histogram.record(p, now - began));
                 self.call(&hooks.after_poll, *tracks_latency);
             }
-            Step::Ended => _ = self.call(&hooks.terminate, false),
+            Notice::Ended => _ = self.call(&hooks.terminate, false),
             _ => {}
         }
     }

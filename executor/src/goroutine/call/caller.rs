@@ -3,7 +3,7 @@
 use crate::context::{Host, Locals, MBase, Mode, WaitReason};
 use crate::goroutine::sleepers::relay;
 use crate::goroutine::wait::{can_park, repoll_if_nested};
-use crate::task::{GRef, Runnable, Running, Step};
+use crate::task::{GRef, Notice, Runnable, Running};
 use gmp_reactor::Netpoller;
 use gmp_sys::critical::{self, Critical};
 use std::cell::Cell;
@@ -84,10 +84,10 @@ impl Caller {
     /// Returns after the goroutine's next wake, or sooner.
     pub(super) fn park(&self, reason: WaitReason) {
         crate::context::note_wait(reason);
-        Running::tell_goroutine(Step::Suspended);
+        Running::tell_goroutine(Notice::Suspended);
         // SAFETY: `get` found that it can park, and the function is that of the current M's kind.
         unsafe { (self.host().gopark)() };
-        Running::tell_goroutine(Step::Resumed);
+        Running::tell_goroutine(Notice::Resumed);
         self.has_parked.set(true);
     }
 
