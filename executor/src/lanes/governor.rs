@@ -135,7 +135,8 @@ impl Governor {
         }
         let weight = (look.elapsed as f32 / SETTLED.1 as f32).min(1.0);
         self.load += weight * (look.cpu as f32 / look.elapsed.max(1) as f32 - self.load);
-        if look.needs.is_empty() {
+        // A thread that has the lane to itself cannot show that its Gs share a descriptor.
+        if look.needs.is_empty() || self.is_convoy() && matches!(look.needs, [Need::Descriptor(_)]) {
             return;
         }
         let share = |test: &dyn Fn(&Need) -> bool| {

@@ -3,7 +3,7 @@
 use super::governor::{Governor, Restraint};
 use super::limits::Limits;
 use super::look::Look;
-use super::verdict::{LONG, Measure, Suspicion};
+use super::verdict::{LONG, Luck, Measure, Suspicion};
 use crate::context::{MStatus, fastrand};
 use crate::shim::{Mutex, lock};
 use crate::task::{Origin, Runnable, Site};
@@ -42,6 +42,8 @@ pub(crate) struct Lane {
     last_computed: AtomicBool,
     /// How many runs in a row have blocked, up to `STREAK`.
     streak: AtomicU8,
+    /// A copy of what its luck says.
+    runs_per_credit: AtomicU8,
     state: Mutex<State>,
 }
 
@@ -52,6 +54,7 @@ struct State {
     /// Ms that are on their way here.
     summoned: usize,
     tally: Tally,
+    luck: Luck,
     governor: Governor,
     /// Whether sysmon has it on its list.
     watched: bool,
@@ -99,6 +102,7 @@ impl Lane {
             runners: BTreeMap::new(),
             summoned: 0,
             tally: Tally::default(),
+            luck: Luck::default(),
             governor: Governor::new(jobs),
             watched: false,
         };
@@ -111,6 +115,7 @@ impl Lane {
             convoy: false.into(),
             last_computed: false.into(),
             streak: 0.into(),
+            runs_per_credit: 1.into(),
             state: Mutex::new(state),
         })
     }
@@ -180,6 +185,11 @@ impl Lane {
         self.convoy.load(Relaxed)
     }
 
+    /// Whether a short run in its convoy is to count for its G. Decided by lot, since a G has no room to count in.
+    pub(crate) fn credits_short_run(&self) -> bool {
+        fastrand(self.runs_per_credit.load(Relaxed).into()) == 0
+    }
+
     /// Whether the last run to end here computed for long, and did not block.
     pub(crate) fn last_computed(&self) -> bool {
         self.last_computed.load(Relaxed)
@@ -222,6 +232,8 @@ impl Lane {
         match ended {
             Some(run) => {
                 state.tally.add(run);
+                state.luck = state.luck.after(run);
+                self.runs_per_credit.store(state.luck.runs_per_credit(), Relaxed);
                 self.last_computed.store(run.cpu >= 4 * LONG && !run.blocked, Relaxed);
                 self.streak
                     .store(if run.blocked { STREAK.min(self.streak.load(Relaxed) + 1) } else { 0 }, Relaxed);
@@ -368,8 +380,7 @@ impl State {
         self.runners.len() + self.summoned
     }
 
-    /// A G whose last run was short goes first. That starves nobody, since each such run uses up some of
-    /// what keeps it here.
+    /// A G whose last run was short goes first. That starves nobody, since such runs use up what keeps it here.
     fn enqueue(&mut self, g: Runnable) {
         if g.header().habit().is_mending() { self.queue.push_front(g) } else { self.queue.push_back(g) }
     }

@@ -60,6 +60,32 @@ impl Suspicion {
     }
 }
 
+/// How many short runs a lane has lately had for each long one. In a convoy that is how lucky its Gs get: a pipe that
+/// has just been drained takes dozens of lines.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Luck {
+    mean: u8,
+    /// The short runs since the last long one.
+    streak: u8,
+}
+
+impl Luck {
+    /// With this, a G that never blocks again is back on a P after 256 runs on average.
+    const MOST_PER_CREDIT: u8 = 16;
+
+    pub(super) fn after(self, run: Measure) -> Luck {
+        if run.wall < SHORT {
+            return Luck { streak: self.streak.saturating_add(1), ..self };
+        }
+        Luck { mean: ((3 * u16::from(self.mean) + u16::from(self.streak) + 2) / 4) as u8, streak: 0 }
+    }
+
+    /// How many short runs count as one towards a G's way back, so that luck alone seldom takes it there.
+    pub(super) fn runs_per_credit(self) -> u8 {
+        (self.mean / 2).clamp(1, Luck::MOST_PER_CREDIT)
+    }
+}
+
 #[cfg(all(test, not(gmp_loom)))]
 mod tests {
     use super::*;
@@ -90,6 +116,15 @@ mod tests {
         assert_eq!(first_prediction(Suspicion::NONE, "########"), Some(6));
         assert_eq!(first_prediction(Suspicion::default(), &"#...".repeat(10)), Some(17));
         assert_eq!(first_prediction(Suspicion::default(), &"#....".repeat(1000)), None);
+    }
+
+    #[test]
+    fn short_runs_count_for_less_the_more_of_them_come_between_long_ones() {
+        let credit_with = |between: u64| {
+            let walls = (1..=2_000).map(|run| if run % (between + 1) == 0 { LONG } else { 0 });
+            walls.map(|wall| Measure { wall, ..Measure::default() }).fold(Luck::default(), Luck::after)
+        };
+        assert_eq!([0, 3, 21, 500].map(|between| credit_with(between).runs_per_credit()), [1, 1, 10, 16]);
     }
 
     #[test]

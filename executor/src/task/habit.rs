@@ -54,6 +54,11 @@ impl Habit {
         Habit(self.0 & LINGERS | ((self.0 & DEBT) + FINE).min(2 * FINE))
     }
 
+    /// For a G in debt whose short run makes up for nothing.
+    pub(crate) fn after_lucky_run(self) -> Habit {
+        Habit(self.0 | MENDING)
+    }
+
     /// One short run makes up for a slow one, but not in a `convoy`. There it is mostly luck: the pipe had
     /// room, or the lock was free.
     pub(crate) fn after_short_run(self, convoy: bool) -> Habit {

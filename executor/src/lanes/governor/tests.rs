@@ -74,6 +74,21 @@ fn a_convoy_gets_no_more_than_a_trial() {
 }
 
 #[test]
+fn a_convoy_that_is_down_to_one_thread_stays_one_until_a_trial_shows_otherwise() {
+    let (mut governor, size) = (Governor::new(false), Size { base: 1, cpus: 2 });
+    let mut is_convoy_after = |needs: &[Need]| {
+        let look = Look { elapsed: MILLISECOND, queued: 9, running: needs.len(), needs, ..Look::default() };
+        (0..20).for_each(|_| _ = governor.look(&Look { finished: 1, ..look }, size));
+        governor.is_convoy()
+    };
+    let (one, other) = (Need::Descriptor(1), Need::Descriptor(2));
+    assert_eq!(
+        [&[one][..], &[one, one], &[one], &[one, other]].map(&mut is_convoy_after),
+        [false, true, true, false]
+    );
+}
+
+#[test]
 fn a_mutex_gets_no_more_threads_though_its_rate_happens_to_rise() {
     assert_eq!(peak(&tasks(SECOND, |threads| all(Need::Mutex(1), 2000.0 * threads as f64))), 2);
 }

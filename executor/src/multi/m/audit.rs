@@ -136,6 +136,9 @@ impl MultiM {
             (true, _) => timed.habit.after_slow_run(),
             // It came on suspicion, and one short run in a convoy does not clear it.
             (false, true) => timed.habit.after_slow_run().after_short_run(true),
+            (false, false) if convoy && !lane.is_some_and(|lane| lane.credits_short_run()) => {
+                timed.habit.after_lucky_run()
+            }
             (false, false) => timed.habit.after_short_run(convoy),
         };
         let lingered = first_wake.map(|wake| now >= wake + LINGER);
