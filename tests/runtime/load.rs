@@ -8,6 +8,7 @@ use gmp::{Wait, task, time};
 use std::io::Write;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, RwLock, mpsc};
+use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -46,13 +47,13 @@ fn a_short_task_waits_behind_only_a_few_slow_ones() {
 
 /// Without hand-off, a thread that sleeps keeps its P, as one does that the kernel has descheduled.
 #[test]
-fn a_p_that_is_never_out_of_work_rescues_the_tasks_of_one_that_has_stalled() {
+fn a_p_that_is_never_out_of_work_rescues_the_tasks_and_timers_of_one_that_has_stalled() {
     let mut command = child(|| {
-        let (runtime, busy, done) = (runtime(2), Count::default(), Count::default());
-        let (own_busy, own_done) = (busy.clone(), done.clone());
+        let (runtime, [busy, done, over]) = (runtime(2), <[Count; 3]>::default());
+        let (own_busy, own_over) = (busy.clone(), over.clone());
         runtime.spawn(async move {
             own_busy.add();
-            while own_done.get() < 10 {
+            while own_over.get() == 0 {
                 task::yield_now().await;
             }
         });
@@ -63,6 +64,13 @@ fn a_p_that_is_never_out_of_work_rescues_the_tasks_of_one_that_has_stalled() {
                 gmp::spawn(async move { done.add() });
             }
             eventually("the queued tasks have run", || done.get() >= 10);
+            let (mut alarm, rung) = (Box::pin(time::sleep(ms(1))), Count::default());
+            let waker = Waker::from(Arc::new(rung.clone()));
+            while alarm.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+                alarm.set(time::sleep(ms(1)));
+            }
+            eventually("its timer has fired", || rung.get() > 0);
+            over.add();
         });
         stalled.wait().unwrap();
     });

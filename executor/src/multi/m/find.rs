@@ -106,7 +106,7 @@ impl MultiM {
             p = self.look_up(p)?;
         } else {
             self.refill(&mut p);
-            self.rescue_neighbour(&mut p, nanotime);
+            p = self.rescue_neighbour(p, nanotime)?;
         }
         if !p.has_work() {
             // With no other P to steal from, this M is about to poll anyway, and blocking.
@@ -145,7 +145,7 @@ impl MultiM {
         self.ticks.set(self.interval());
         let now = self.close_round(&mut p);
         p = self.keep_or_give_back(p, now)?;
-        self.rescue_neighbour(&mut p, || now);
+        p = self.rescue_neighbour(p, || now)?;
         if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());
         }
@@ -166,13 +166,20 @@ impl MultiM {
     /// Readies the Gs whose timers are due and, if `poll`, those whose I/O is ready.
     pub(super) fn collect_events(&self, p: Owner, poll: bool) -> Option<Owner> {
         let (core, idle, id) = (self.base.core(), self.sched.idle(), p.id());
-        // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
-        let p = self.collect(p, Cause::Timer, |ready| core.expire_timers(id, idle.procs(), ready))?;
+        let p = self.collect_timers(p, id)?;
         if !poll || idle.polling() {
             return Some(p);
         }
         let turn = id.wrapping_add(p.rounds() as usize);
         self.collect(p, Cause::Io, |ready| core.poller().poll_now(turn, idle.procs(), ready))
+    }
+
+    /// Readies, on `p`, the Gs whose timers are due on the P numbered `of`.
+    #[inline]
+    pub(super) fn collect_timers(&self, p: Owner, of: usize) -> Option<Owner> {
+        // Timers stay where they are when their P is removed, and a remaining P adopts the heap.
+        let procs = self.sched.idle().procs();
+        self.collect(p, Cause::Timer, |ready| self.base.core().expire_timers(of, procs, ready))
     }
 
     #[inline]

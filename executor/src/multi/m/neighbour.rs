@@ -1,7 +1,7 @@
-//! An eye on one other P at a time, for Gs that are queued behind a thread which the kernel is not running.
+//! An eye on one other P at a time, for Gs and timers that wait behind a thread which the kernel is not running.
 //!
 //! Sysmon leaves such a thread its P. And an M does not steal while its timers and the netpoller keep it in work, so
-//! those Gs would wait for a whole time slice of the kernel's, often the very M's.
+//! those would wait for a whole time slice of the kernel's, often the very M's.
 
 use super::MultiM;
 use crate::context::{Happening, fastrand};
@@ -21,24 +21,28 @@ fn progress(p: &P) -> u64 {
 }
 
 impl MultiM {
-    /// Takes the Gs of the P that it last glanced at, if that has started none since. Then it glances at another.
+    /// Takes the Gs and due timers of the P that it last glanced at, if that has started no G since. It glances at
+    /// another for next time. None if a waker has lost it its own P.
     #[inline]
-    pub(super) fn rescue_neighbour(&self, p: &mut Owner, now: impl FnOnce() -> u64) {
+    pub(super) fn rescue_neighbour(&self, mut p: Owner, now: impl FnOnce() -> u64) -> Option<Owner> {
         let (sched, last) = (&*self.sched, self.glance.get());
         // Each glance costs the other P a line of its cache.
         let now = (sched.idle().busy_ps() > 1).then(now);
-        let Some(now) = now.filter(|&now| now >= last.at + SHORT) else { return };
-        let stalled =
-            sched.ps().get(last.p).filter(|other| other.id() != p.id() && progress(other) == last.progress);
-        if let Some((victim, count @ 1..)) = stalled.map(|victim| (victim, p.rescue(victim))) {
-            self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
-            sched.wakep();
-        }
+        let Some(now) = now.filter(|&now| now >= last.at + SHORT) else { return Some(p) };
         let count = sched.ps().len();
         let next = sched
             .ps()
             .get((p.id() + 1 + fastrand(count as u32 - 1) as usize) % count)
             .expect("it has been made");
+        let stalled =
+            sched.ps().get(last.p).filter(|other| other.id() != p.id() && progress(other) == last.progress);
         self.glance.set(Glance { p: next.id(), progress: progress(next), at: now });
+
+        let Some(victim) = stalled else { return Some(p) };
+        if let count @ 1.. = p.rescue(victim) {
+            self.base.core().trace(p.id(), || Happening::Steal { from: victim.id(), count });
+            sched.wakep();
+        }
+        self.collect_timers(p, victim.id())
     }
 }
