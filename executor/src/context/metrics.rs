@@ -86,8 +86,13 @@ impl PMetrics {
         self.transitions() % 2 == 1
     }
 
+    /// When it last ended a round or left idle.
+    pub(crate) fn busy_since(&self) -> u64 {
+        self.busy_since.load(Relaxed)
+    }
+
     pub(crate) fn account(&self, now: u64) {
-        self.busy.add(now.saturating_sub(self.busy_since.load(Relaxed)));
+        self.busy.add(now.saturating_sub(self.busy_since()));
         self.start_busy(now);
         if UNSTABLE {
             self.unstable.mean_run.update(self.busy().as_nanos() as u64, self.counted(Count::Runs));

@@ -1,7 +1,8 @@
 //! When sysmon next looks, and what other threads want of it then.
 //!
 //! It looks soon after a quiet spell ends and after each hand-off, since that is when blocking is likeliest, and
-//! otherwise slows down to one round a millisecond. While every P is idle it wakes only for its appointments.
+//! otherwise slows down to one round a millisecond, or fewer after a long calm. While every P is idle it wakes only
+//! for its appointments.
 
 use super::alarm::{Alarm, Setting};
 use crate::lanes::Lane;
@@ -14,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::*, fence};
 use std::thread::{self, ThreadId};
 
 pub(super) const FASTEST_TICK: u64 = 20 * MICROSECOND;
-pub(super) const SLOWEST_TICK: u64 = MILLISECOND;
+pub(super) const USUAL_TICK: u64 = MILLISECOND;
 /// From the end of a quiet spell to the first round, at the least. Most work is over by then, and the
 /// round is called off.
 const FIRST_LOOK: u64 = 80 * MICROSECOND;
@@ -50,6 +51,8 @@ struct State {
     /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a machine that
     /// is slow to wake, and is gone with the next hand-off.
     patience: u64,
+    /// The time between sysmon's rounds, as of the last.
+    tick: u64,
     /// A time to wake that idle Ps do not put off.
     appointment: Option<u64>,
     /// Sysmon's thread, while it takes calls.
@@ -105,7 +108,7 @@ impl Pace {
             if state.quiet {
                 state.requests.first_look = Some(state.patience);
             }
-            let delay = if state.quiet { state.first_delay() } else { SLOWEST_TICK };
+            let delay = if state.quiet { state.first_delay() } else { state.tick.max(USUAL_TICK) };
             alarm.no_later_than(now + delay);
         }
     }
@@ -192,16 +195,17 @@ impl Pace {
     /// For sysmon, after a round. `plan` is told whether every P is idle.
     pub(super) fn end_round(
         &self,
-        outcome: Outcome,
+        (outcome, tick): (Outcome, u64),
         appointment: Option<u64>,
         all_idle: impl Fn() -> bool,
         plan: impl FnOnce(bool) -> Plan,
     ) {
         let mut alarm = self.alarm.lock();
         let state = alarm.state();
+        state.tick = tick;
         state.patience = match outcome {
             Outcome::HandOff => 0,
-            Outcome::FalseAlarm => (state.patience + state.first_delay() / 2).min(SLOWEST_TICK / 2),
+            Outcome::FalseAlarm => (state.patience + state.first_delay() / 2).min(USUAL_TICK / 2),
             Outcome::Routine => state.patience,
         };
         let next = match plan(self.confirm_idle(all_idle)) {

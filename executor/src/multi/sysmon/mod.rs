@@ -3,8 +3,9 @@
 mod lanes;
 mod policy;
 mod retake;
+mod tempo;
 
-use super::pace::{FASTEST_TICK, Outcome, Plan, SLOWEST_TICK};
+use super::pace::{Outcome, Plan, USUAL_TICK};
 use super::sched::Multi;
 use crate::context::{MStatus, Runtime};
 use crate::shim::pause;
@@ -14,9 +15,10 @@ use crossbeam_utils::Backoff;
 use gmp_reactor::nanotime;
 use gmp_sys::probe::Activity;
 use lanes::LaneWatch;
-use retake::{Retake, Taken};
+use retake::Retake;
 use std::io::{self, Write};
 use std::sync::Arc;
+use tempo::{Finding, Tempo};
 
 /// How long every M may be blocked at the cap before that is reported.
 const DEADLOCK_AFTER: u64 = 5_000 * MILLISECOND;
@@ -25,8 +27,8 @@ pub(super) fn main(sched: &Multi) {
     gmp_sys::thread::ask_for_prompt_wakeups();
     let (idle, threads) = (sched.idle(), sched.threads());
     let (mut retake, mut lanes, mut stall) = (Retake::default(), Vec::<LaneWatch>::new(), None);
-    // The time between the Ps' rounds, and when the next is due.
-    let (mut tick, mut due) = (SLOWEST_TICK, 0);
+    // With when the Ps' next round is due.
+    let (mut tempo, mut due) = (Tempo::alert(nanotime()), 0);
     loop {
         let requests = sched.pace().wait();
         requests.calls.into_iter().for_each(|call| call());
@@ -37,31 +39,31 @@ pub(super) fn main(sched: &Multi) {
         lanes.extend(requests.lanes.into_iter().map(|(lane, since)| LaneWatch::new(lane, since)));
         let now = nanotime();
         if requests.first_look.is_some() {
-            (tick, due) = (FASTEST_TICK, now);
+            (tempo, due) = (Tempo::alert(now), now);
         }
         // A look at a lane does not bring the Ps' round forward.
         let for_ps = now >= due || lanes.iter().all(|lane| lane.due() > now);
-        let mut taken = Taken::default();
+        let mut finding = Finding::Nothing;
         if for_ps {
-            taken = retake.round(sched, now, tick, now.saturating_sub(due));
-            let slower = (tick * 3 / 2).max(requests.first_look.unwrap_or(0)).min(SLOWEST_TICK);
-            tick = if taken.from_blocked { FASTEST_TICK } else { slower };
+            finding = retake.round(sched, now, tempo.tick(), now.saturating_sub(due));
+            tempo.after_round(now, finding, requests.first_look.unwrap_or(0));
         }
+        let tick = tempo.tick();
         lanes.retain_mut(|lane| lane.due() > now || lane.look(sched));
         stall = requests.starved.then(|| relieve(sched, now, stall));
-        let trims = tick == SLOWEST_TICK || idle.busy_ps() == 0;
+        let trims = tick >= USUAL_TICK || idle.busy_ps() == 0;
         if trims {
             threads.trim_if_due();
         }
         let until = if trims { threads.trim_due() } else { u64::MAX };
 
         let outcome = match requests.first_look {
-            _ if taken.any => Outcome::HandOff,
+            _ if finding.is_hand_off() => Outcome::HandOff,
             Some(_) if lanes.is_empty() => Outcome::FalseAlarm,
             _ => Outcome::Routine,
         };
         let (appointment, all_idle) = (lanes.iter().map(LaneWatch::due).min(), || idle.busy_ps() == 0);
-        sched.pace().end_round(outcome, appointment, all_idle, |all_idle| {
+        sched.pace().end_round((outcome, tick), appointment, all_idle, |all_idle| {
             if all_idle {
                 return Plan::Sleep { until };
             }

@@ -1,6 +1,6 @@
 //! Whether a G that holds a P should lose it. Pure functions of what sysmon has seen.
 
-use crate::multi::pace::SLOWEST_TICK;
+use crate::multi::pace::USUAL_TICK;
 use crate::units::MILLISECOND;
 use gmp_sys::probe::{Activity, Need};
 
@@ -69,12 +69,12 @@ pub(super) struct Estimate {
 impl Estimate {
     /// `lateness` is how far sysmon has overslept. If it was held up, the Ms probably were too.
     pub(super) fn activity(&mut self, now: u64, process_cpu: u64, lateness: u64) -> Activity {
-        if lateness > 20 * SLOWEST_TICK {
+        if lateness > 20 * USUAL_TICK {
             self.start = None;
         }
         let (since, cpu_before) = *self.start.get_or_insert((now, process_cpu));
         let (elapsed, cpu) = (now - since, process_cpu.saturating_sub(cpu_before));
-        if elapsed >= MILLISECOND / 4 && cpu < elapsed * 3 / 4 && lateness < SLOWEST_TICK {
+        if elapsed >= MILLISECOND / 4 && cpu < elapsed * 3 / 4 && lateness < USUAL_TICK {
             Activity::Blocked
         } else {
             Activity::Runnable { cpu: cpu.min(elapsed) }

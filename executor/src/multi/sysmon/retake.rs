@@ -1,12 +1,13 @@
 //! Go's retake: sysmon's round of the Ps.
 
 use super::policy::{self, Estimate, Sighting, Verdict};
+use super::tempo::Finding;
 use crate::context::{Runtime, jitter};
 use crate::lanes::{LONG, Runner};
 use crate::multi::handle::Post;
 use crate::multi::lease::Terms;
 use crate::multi::p::{MHandle, Owner, P};
-use crate::multi::pace::SLOWEST_TICK;
+use crate::multi::pace::USUAL_TICK;
 use crate::multi::sched::{Multi, Rare};
 use crate::task::Kind;
 use crate::units::MICROSECOND;
@@ -27,8 +28,6 @@ struct Watch {
     cpu_before: Option<u64>,
     estimate: Estimate,
     runnext: usize,
-    rounds: u64,
-    rounds_seen_at: u64,
 }
 
 #[derive(Default)]
@@ -38,51 +37,35 @@ pub(super) struct Retake {
     computing: Vec<(Arc<MHandle>, u64)>,
 }
 
-/// What a round has done.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Taken {
-    pub(super) any: bool,
-    pub(super) from_blocked: bool,
-}
-
 impl Retake {
     /// `tick` is how long sysmon meant to sleep, and `lateness` how far it has overslept.
-    pub(super) fn round(&mut self, sched: &Multi, now: u64, tick: u64, lateness: u64) -> Taken {
+    pub(super) fn round(&mut self, sched: &Multi, now: u64, tick: u64, lateness: u64) -> Finding {
         sched.core().set_coarse_now(now);
         self.watches.resize(sched.ps().len(), Watch::default());
         self.computing.retain(|(m, progress)| m.progress() == *progress);
-        let mut taken = Taken::default();
-        for p in sched.ps().iter().take(self.watches.len()).filter(|p| !p.metrics().is_idle()) {
-            let verdict = self.inspect(sched, p, now, tick, lateness);
-            taken.any |= verdict != Verdict::Leave;
-            taken.from_blocked |= verdict == Verdict::SeizeFromBlocked;
-        }
-        taken
+        let busy = sched.ps().iter().take(self.watches.len()).filter(|p| !p.metrics().is_idle());
+        busy.map(|p| self.inspect(sched, p, now, tick, lateness)).max().unwrap_or(Finding::Nothing)
     }
 
-    /// Returns what it has done.
-    fn inspect(&mut self, sched: &Multi, p: &Arc<P>, now: u64, tick: u64, lateness: u64) -> Verdict {
+    fn inspect(&mut self, sched: &Multi, p: &Arc<P>, now: u64, tick: u64, lateness: u64) -> Finding {
         let (config, idle, watch) = (sched.core().config(), sched.idle(), &mut self.watches[p.id()]);
-        let Some(m) = p.m() else { return Verdict::Leave };
-        let (terms, runnext, rounds) =
-            (m.lease().peek(), p.runnext_address(), p.rounds() + p.metrics().transitions());
-        if rounds != watch.rounds {
-            (watch.rounds, watch.rounds_seen_at) = (rounds, now);
-        } else if now - watch.rounds_seen_at >= SLOWEST_TICK {
+        let Some(m) = p.m() else { return Finding::Nothing };
+        let (terms, runnext) = (m.lease().peek(), p.runnext_address());
+        let overdue = now >= p.metrics().busy_since() + USUAL_TICK;
+        if overdue {
             // Its Gs are slow, so counting them would keep timers and I/O waiting for too long.
             m.status().nudge();
         }
+        let if_left = if overdue { Finding::Overdue } else { Finding::Nothing };
         if terms.run() != watch.run {
-            let rounds_seen_at = watch.rounds_seen_at;
-            *watch = Watch { run: terms.run(), run_seen_at: now, rounds, rounds_seen_at, ..Watch::default() };
+            *watch = Watch { run: terms.run(), run_seen_at: now, ..Watch::default() };
         }
         let same_runnext = std::mem::replace(&mut watch.runnext, runnext) == runnext && runnext != 0;
         let age = now - watch.run_seen_at;
-        if !terms.lends(p.id())
-            || !(config.handoff || terms.is_announced())
-            || (age == 0 && tick > ALERT_TICK)
-        {
-            return Verdict::Leave;
+        // After a long sleep, a run that sysmon has not seen yet may be an old one.
+        let worth_a_probe = age > 0 || tick <= ALERT_TICK || (overdue && tick > USUAL_TICK);
+        if !(terms.lends(p.id()) && (config.handoff || terms.is_announced()) && worth_a_probe) {
+            return if_left;
         }
         let progress = m.progress();
         let probe = m.status().probe().filter(|_| !config.portable);
@@ -110,14 +93,15 @@ impl Retake {
                 // This M may have been the one that watched I/O and timers for the idle Ps.
                 sched.wakep();
             }
-            return Verdict::Leave;
+            return if_left;
         };
         sched.hand_off(p);
-        if verdict == Verdict::SeizeFromComputing {
-            sched.count(Rare::Preemption);
-            self.computing.push((m, progress));
+        if verdict == Verdict::SeizeFromBlocked {
+            return Finding::SeizedFromBlocked;
         }
-        verdict
+        sched.count(Rare::Preemption);
+        self.computing.push((m, progress));
+        Finding::SeizedFromComputing
     }
 }
 
