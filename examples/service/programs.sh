@@ -10,6 +10,7 @@
 #
 # The load is wrk, or tonic's client on tokio. CPU and peak memory are the server's alone. Each figure is the median of
 # ROUNDS (3) runs of SECONDS (10), which include connecting.
+# `SERVER_CPUS=0 taskset -c 1 programs.sh` keeps the server apart from the load and the database.
 # It needs Linux, and a limit of over 10,000 descriptors.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -32,7 +33,7 @@ measure() (
     case $2 in
         http | sql) start "$1" "$2"; load+=("http://$address/") ;;
         tls) start "$1" tls; load+=("https://$address/") ;;
-        proxy) start tokio http; start "$1" proxy "$address"; load+=("http://$address/") ;;
+        proxy) SERVER_CPUS='' start tokio http; start "$1" proxy "$address"; load+=("http://$address/") ;;
         unary | stream) start "$1" grpc; load=("$work/tokio" call "$2" "$address" "$3" "$seconds") ;;
     esac
     read -r _ failed requests rate p99 < <("${load[@]}" | grep ^result) && [ "$failed" = 0 ] ||

@@ -32,7 +32,7 @@ start() {
     local pipes
     pipes=$(mktemp -d -p "$work")
     mkfifo "$pipes/in" "$pipes/out"
-    "$work/$1" "${@:2}" <"$pipes/in" >"$pipes/out" &
+    ${SERVER_CPUS:+taskset -c "$SERVER_CPUS"} "$work/$1" "${@:2}" <"$pipes/in" >"$pipes/out" &
     server=$!
     # macOS's bash 3.2 cannot pick a descriptor.
     input=$((${input:-2} + 1))
