@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::{Op, Operation, Text, uninterrupted};
+use super::{Advance, Op, Text, uninterrupted};
 use crate::io::scan::find;
 use crate::io::traits::poll_lend_buf;
 use crate::io::{AsyncBufRead, Lines, Split};
@@ -100,7 +100,7 @@ pub struct ReadUntil<'a, R: ?Sized> {
     first_len: usize,
 }
 
-impl<R: AsyncBufRead + Unpin + ?Sized> Operation for ReadUntil<'_, R> {
+impl<R: AsyncBufRead + Unpin + ?Sized> Advance for ReadUntil<'_, R> {
     type Output = usize;
 
     #[inline]
@@ -116,7 +116,7 @@ pub struct ReadLine<'a, R: ?Sized> {
     text: Text<'a>,
 }
 
-impl<R: AsyncBufRead + Unpin + ?Sized> Operation for ReadLine<'_, R> {
+impl<R: AsyncBufRead + Unpin + ?Sized> Advance for ReadLine<'_, R> {
     type Output = usize;
 
     #[inline]
@@ -130,7 +130,7 @@ impl<R: AsyncBufRead + Unpin + ?Sized> Operation for ReadLine<'_, R> {
 #[derive(Debug)]
 pub struct FillBuf<'a, R: ?Sized>(Option<&'a mut R>);
 
-impl<'a, R: AsyncBufRead + Unpin + ?Sized> Operation for FillBuf<'a, R> {
+impl<'a, R: AsyncBufRead + Unpin + ?Sized> Advance for FillBuf<'a, R> {
     type Output = &'a [u8];
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The extension traits, which turn the poll methods into futures.
 //!
-//! Each [`Operation`] is a small state. [`Op`] makes a future of any of them.
+//! Each operation is a small state that can [`Advance`]. [`Op`] makes a future of any of them.
 
 mod buf_read;
 mod numbers;
@@ -23,7 +23,7 @@ pub use write::AsyncWriteExt;
 pub(super) use write::{poll_all, progress};
 
 /// The state of an operation that a method of an extension trait has begun.
-pub trait Operation: Unpin {
+pub trait Advance: Unpin {
     type Output;
 
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Output>>;
@@ -40,14 +40,14 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<S: Operation> Op<S> {
+impl<S: Advance> Op<S> {
     #[inline]
     fn new(state: S) -> Self {
         Op { state, _pinned: PhantomPinned }
     }
 }
 
-impl<S: Operation> Future for Op<S> {
+impl<S: Advance> Future for Op<S> {
     type Output = io::Result<S::Output>;
 
     #[inline(always)]

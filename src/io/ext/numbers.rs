@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::Operation;
+use super::Advance;
 use super::read::poll_exact;
 use super::write::{poll_all, progress};
 use crate::io::{AsyncRead, AsyncWrite};
@@ -42,7 +42,7 @@ pub struct ReadNumber<'a, R: ?Sized, T, const N: usize> {
     pub(super) decode: fn([u8; N]) -> T,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized, T, const N: usize> Operation for ReadNumber<'_, R, T, N> {
+impl<R: AsyncRead + Unpin + ?Sized, T, const N: usize> Advance for ReadNumber<'_, R, T, N> {
     type Output = T;
 
     #[inline]
@@ -60,7 +60,7 @@ pub struct WriteNumber<'a, W: ?Sized, const N: usize> {
     pub(super) written: usize,
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Operation for WriteNumber<'_, W, N> {
+impl<W: AsyncWrite + Unpin + ?Sized, const N: usize> Advance for WriteNumber<'_, W, N> {
     type Output = ();
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use bytes::BufMut;
 
 use super::numbers::{ReadNumber, for_each_number};
-use super::{Op, Operation, Text, uninterrupted};
+use super::{Advance, Op, Text, uninterrupted};
 use crate::io::{AsyncRead, Chain, ReadBuf, Take};
 
 macro_rules! read_number {
@@ -118,7 +118,7 @@ pub struct Read<'a, R: ?Sized> {
     buf: &'a mut [u8],
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Operation for Read<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Advance for Read<'_, R> {
     type Output = usize;
 
     #[inline]
@@ -133,7 +133,7 @@ pub struct ReadInto<'a, R: ?Sized, B: ?Sized> {
     buf: &'a mut B,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized, B: BufMut + ?Sized> Operation for ReadInto<'_, R, B> {
+impl<R: AsyncRead + Unpin + ?Sized, B: BufMut + ?Sized> Advance for ReadInto<'_, R, B> {
     type Output = usize;
 
     #[inline]
@@ -157,7 +157,7 @@ pub struct ReadExact<'a, R: ?Sized> {
     filled: usize,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadExact<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Advance for ReadExact<'_, R> {
     type Output = usize;
 
     #[inline]
@@ -250,7 +250,7 @@ pub struct ReadToEnd<'a, R: ?Sized> {
     drain: Drain,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadToEnd<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Advance for ReadToEnd<'_, R> {
     type Output = usize;
 
     #[inline]
@@ -266,7 +266,7 @@ pub struct ReadToString<'a, R: ?Sized> {
     drain: Drain,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized> Operation for ReadToString<'_, R> {
+impl<R: AsyncRead + Unpin + ?Sized> Advance for ReadToString<'_, R> {
     type Output = usize;
 
     #[inline]

@@ -4,7 +4,7 @@ use std::io::{self, SeekFrom};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::{Op, Operation};
+use super::{Advance, Op};
 use crate::io::AsyncSeek;
 use crate::io::traits::poll_seek;
 
@@ -43,7 +43,7 @@ pub struct Seek<'a, S: ?Sized> {
     target: Option<SeekFrom>,
 }
 
-impl<S: AsyncSeek + Unpin + ?Sized> Operation for Seek<'_, S> {
+impl<S: AsyncSeek + Unpin + ?Sized> Advance for Seek<'_, S> {
     type Output = u64;
 
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Buf;
 
 use super::numbers::{WriteNumber, for_each_number};
-use super::{Op, Operation, uninterrupted};
+use super::{Advance, Op, uninterrupted};
 use crate::io::AsyncWrite;
 
 macro_rules! write_number {
@@ -125,7 +125,7 @@ pub struct Write<'a, W: ?Sized> {
     src: &'a [u8],
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Operation for Write<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Advance for Write<'_, W> {
     type Output = usize;
 
     #[inline]
@@ -140,7 +140,7 @@ pub struct WriteVectored<'a, 'b, W: ?Sized> {
     bufs: &'a [IoSlice<'b>],
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Operation for WriteVectored<'_, '_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Advance for WriteVectored<'_, '_, W> {
     type Output = usize;
 
     #[inline]
@@ -156,7 +156,7 @@ pub struct WriteAll<'a, W: ?Sized> {
     written: usize,
 }
 
-impl<W: AsyncWrite + Unpin + ?Sized> Operation for WriteAll<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Advance for WriteAll<'_, W> {
     type Output = ();
 
     #[inline]
@@ -171,7 +171,7 @@ pub struct WriteBuf<'a, W, B> {
     src: &'a mut B,
 }
 
-impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteBuf<'_, W, B> {
+impl<W: AsyncWrite + Unpin, B: Buf> Advance for WriteBuf<'_, W, B> {
     type Output = usize;
 
     #[inline]
@@ -197,7 +197,7 @@ impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteBuf<'_, W, B> {
 #[derive(Debug)]
 pub struct WriteAllBuf<'a, W, B>(WriteBuf<'a, W, B>);
 
-impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteAllBuf<'_, W, B> {
+impl<W: AsyncWrite + Unpin, B: Buf> Advance for WriteAllBuf<'_, W, B> {
     type Output = ();
 
     #[inline]
@@ -212,7 +212,7 @@ impl<W: AsyncWrite + Unpin, B: Buf> Operation for WriteAllBuf<'_, W, B> {
 #[derive(Debug)]
 pub struct Flush<'a, W: ?Sized>(&'a mut W);
 
-impl<W: AsyncWrite + Unpin + ?Sized> Operation for Flush<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Advance for Flush<'_, W> {
     type Output = ();
 
     #[inline]
@@ -224,7 +224,7 @@ impl<W: AsyncWrite + Unpin + ?Sized> Operation for Flush<'_, W> {
 #[derive(Debug)]
 pub struct Shutdown<'a, W: ?Sized>(&'a mut W);
 
-impl<W: AsyncWrite + Unpin + ?Sized> Operation for Shutdown<'_, W> {
+impl<W: AsyncWrite + Unpin + ?Sized> Advance for Shutdown<'_, W> {
     type Output = ();
 
     #[inline]
