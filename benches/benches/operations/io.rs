@@ -7,12 +7,23 @@ fn text(line: usize) -> Vec<u8> {
     [&b"x".repeat(line - 1)[..], b"\n"].concat().repeat(4096 / line)
 }
 
+/// An empty buffer whose first 64 bytes lie in one page. A copy that crosses two takes several times as long.
+fn room() -> Vec<u8> {
+    let mut tried = Vec::new();
+    loop {
+        match Vec::<u8>::with_capacity(64) {
+            buffer if buffer.as_ptr().addr() % 4096 <= 4096 - 64 => return buffer,
+            buffer => tried.push(buffer),
+        }
+    }
+}
+
 operations! { count;
     "io/read": [let (mut from, mut buf) = (repeat(1), [0; 64]);] each => from.read(black_box(&mut buf)).await;
     "io/read_exact": [let (data, mut buf) = (text(64), [0; 64]);]
         each => black_box(&data[..]).read_exact(black_box(&mut buf)).await;
     "io/read_u64": [let data = text(64);] each => black_box(&data[..]).read_u64().await;
-    "io/read_buf": [let (data, mut buf) = (text(64), Vec::with_capacity(64));]
+    "io/read_buf": [let (data, mut buf) = (text(64), room());]
         each => (buf.clear(), black_box(&data[..]).read_buf(black_box(&mut buf)).await);
     "io/read_to_end": [let data = text(64);] each => (&data[..]).read_to_end(black_box(&mut Vec::new())).await;
     "io/read_to_string": [let data = text(64);] each => (&data[..]).read_to_string(black_box(&mut String::new())).await;
@@ -20,11 +31,11 @@ operations! { count;
         each => black_box(&data[..32]).chain(&data[..]).take(99).read_exact(black_box(&mut buf)).await;
     "io/seek": [let mut cursor = Cursor::new(text(64));] each => black_box(&mut cursor).seek(SeekFrom::Start(9)).await;
 
-    "io/write_all": [let mut to = Vec::new();] each => (to.clear(), black_box(&mut to).write_all(&[1; 64]).await);
-    "io/write_u64": [let mut to = Vec::new();] each => (to.clear(), black_box(&mut to).write_u64(1).await);
-    "io/write_vectored": [let mut to = Vec::new();]
+    "io/write_all": [let mut to = room();] each => (to.clear(), black_box(&mut to).write_all(&[1; 64]).await);
+    "io/write_u64": [let mut to = room();] each => (to.clear(), black_box(&mut to).write_u64(1).await);
+    "io/write_vectored": [let mut to = room();]
         each => (to.clear(), black_box(&mut to).write_vectored(&[IoSlice::new(&[1; 32]); 2]).await);
-    "io/write_all_buf": [let mut to = Vec::new();]
+    "io/write_all_buf": [let mut to = room();]
         each => (to.clear(), black_box(&mut to).write_all_buf(&mut &[1_u8; 64][..]).await);
 
     "io/BufReader, read_u8": [let mut from = BufReader::new(repeat(1));] each => from.read_u8().await;
@@ -35,7 +46,7 @@ operations! { count;
     "io/BufWriter, write_u8": [let mut to = BufWriter::new(sink());] each => to.write_u8(1).await;
     "io/BufWriter, write_all": [let mut to = BufWriter::new(sink());] each => to.write_all(black_box(&[1; 64])).await;
     "io/BufWriter, flush": [let mut to = BufWriter::new(sink());] each => (to.write_u8(1).await, to.flush().await);
-    "io/read_until": [let (data, mut line) = (text(64), Vec::new());]
+    "io/read_until": [let (data, mut line) = (text(64), room());]
         each => (line.clear(), black_box(&data[..]).read_until(b'\n', &mut line).await);
     "io/read_line, short": [let (data, mut line) = (text(16), String::new());]
         each => (line.clear(), black_box(&data[..]).read_line(&mut line).await);
