@@ -21,6 +21,8 @@ use crate::wait::blocking_wait;
 use error::{RecvError, SendError, TryRecvError};
 use gmp_executor::WaitReason;
 use gmp_lock::Lock;
+use gmp_sys::cache::prefetch_line_to_write;
+use std::mem::replace;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub mod error {
@@ -65,6 +67,14 @@ pub mod error {
 /// not be `Sync`.
 type Message<T> = Arc<Mutex<T>>;
 
+/// Puts `value` in the memory of `message`, unless a receiver is still reading that. Returns what is to be dropped.
+fn overwrite<T>(message: &mut Message<T>, value: T) -> Result<T, Message<T>> {
+    match Arc::get_mut(message) {
+        Some(place) => Ok(replace(place.get_mut().unwrap_or_else(PoisonError::into_inner), value)),
+        None => Err(replace(message, Arc::new(Mutex::new(value)))),
+    }
+}
+
 fn open<T: Clone>(message: Message<T>) -> T {
     message.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
@@ -93,6 +103,7 @@ impl<T> State<T> {
     }
 
     fn pop(&mut self) -> Option<Message<T>> {
+        self.look_ahead(0);
         let oldest = self.buffer.pop_front()?;
         self.head += 1;
         self.buffer.trim();
@@ -102,14 +113,31 @@ impl<T> State<T> {
     /// Advances a receiver that is at `next`, unless it has to wait.
     fn take(&mut self, next: &mut u64) -> Option<Result<Message<T>, RecvError>> {
         let Some(index) = next.checked_sub(self.head) else {
-            return Some(Err(RecvError::Lagged(self.head - std::mem::replace(next, self.head))));
+            return Some(Err(RecvError::Lagged(self.head - replace(next, self.head))));
         };
         let Some(slot) = self.buffer.get_mut(index as usize) else {
             return (self.senders == 0).then_some(Err(RecvError::Closed));
         };
         *next += 1;
         slot.unread -= 1;
-        if slot.unread == 0 { self.pop().map(Ok) } else { Some(Ok(slot.message.clone())) }
+        if slot.unread == 0 {
+            return self.pop().map(Ok);
+        }
+        let message = slot.message.clone();
+        self.look_ahead(index as usize);
+        Some(Ok(message))
+    }
+
+    /// For one who works through the buffer and is at `index`. Messages lie anywhere in memory, often in another core's
+    /// cache, so each would otherwise be waited for in turn.
+    fn look_ahead(&self, index: usize) {
+        const AHEAD: usize = 6;
+        if let Some(slot) = self.buffer.get(index + AHEAD) {
+            // The counts of the `Arc` are just before it.
+            let message = Arc::as_ptr(&slot.message);
+            prefetch_line_to_write(message.wrapping_byte_sub(2 * size_of::<usize>()));
+            prefetch_line_to_write(message);
+        }
     }
 }
 
@@ -172,8 +200,14 @@ impl<T> Sender<T> {
             if state.receivers == 0 {
                 return Err(SendError(value));
             }
-            let evicted = if state.buffer.len() == state.capacity { state.pop() } else { None };
-            state.buffer.push(Slot { message: Arc::new(Mutex::new(value)), unread: state.receivers });
+            let (message, evicted) = if state.buffer.len() == state.capacity {
+                let mut message = state.pop().expect("the capacity is not zero");
+                let evicted = overwrite(&mut message, value);
+                (message, Some(evicted))
+            } else {
+                (Arc::new(Mutex::new(value)), None)
+            };
+            state.buffer.push(Slot { message, unread: state.receivers });
             state.awaiting_value.serve_all(wakeups);
             Ok((state.receivers, evicted))
         });

@@ -22,6 +22,22 @@ pub fn prefetch_line<T>(address: *const T) {
     _ = address;
 }
 
+/// Like [`prefetch_line`], for a line that is about to be written, and that another core may have.
+#[inline(always)]
+pub fn prefetch_line_to_write<T>(address: *const T) {
+    // SAFETY: it is a hint, which no address makes fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    _ = address;
+}
+
 /// Asks for every line of the `T` at `address`.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
