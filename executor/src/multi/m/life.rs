@@ -14,8 +14,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// How long the poller keeps away, while lanes have a thread for every CPU, once it has woken for nothing so often in a row.
-const NAP: Duration = Duration::from_micros(50);
-const VAIN_POLLS: u8 = 4;
+fn nap_after(vain_polls: u8) -> Option<Duration> {
+    match vain_polls {
+        0..4 => None,
+        4..12 => Some(Duration::from_micros(50)),
+        12.. => Some(Duration::from_micros(250)),
+    }
+}
 
 pub(in crate::multi) fn main(
     sched: Arc<Multi>,
@@ -163,8 +168,8 @@ impl MultiM {
         core.expire_timers(0, 1, &mut ready);
         // A G that streams data makes an event with each call, and each would take its CPU to wake this thread.
         self.vain_polls.set(if ready.is_empty() { self.vain_polls.get().saturating_add(1) } else { 0 });
-        let in_the_way = self.vain_polls.get() >= VAIN_POLLS && self.sched.lanes().fill_cpus();
-        let order = in_the_way.then(|| self.handle.mailbox().receive_within(Some(NAP))).flatten();
+        let nap = nap_after(self.vain_polls.get()).filter(|_| self.sched.lanes().fill_cpus());
+        let order = nap.and_then(|nap| self.handle.mailbox().receive_within(Some(nap)));
         self.wakers.set(ready);
         jitter(core);
         match self.sched.idle().stop_polling() {
