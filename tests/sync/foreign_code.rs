@@ -97,6 +97,25 @@ fn a_broadcast_value_may_use_its_channel_when_cloned_or_dropped() {
 }
 
 #[test]
+fn a_broadcast_value_that_is_evicted_while_it_is_read_stays_whole() {
+    /// Cloning it sends the next number.
+    struct Evicting(u32, broadcast::Sender<Evicting>);
+    impl Clone for Evicting {
+        fn clone(&self) -> Self {
+            assert!(self.1.send(Evicting(self.0 + 1, self.1.clone())).is_ok());
+            Evicting(self.0, self.1.clone())
+        }
+    }
+
+    let (tx, mut rx) = broadcast::channel(1);
+    let idle = tx.subscribe();
+    assert!(tx.send(Evicting(0, tx.clone())).is_ok());
+    assert_eq!([(); 3].map(|()| rx.try_recv().unwrap().0), [0, 1, 2]);
+    drop((rx, idle));
+    assert_eq!(tx.strong_count(), 1);
+}
+
+#[test]
 fn a_panic_in_map_unlocks_once() {
     let mutex = Arc::new(Mutex::new(()));
     let guard = mutex.clone().try_lock_owned().unwrap();

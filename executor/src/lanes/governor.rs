@@ -135,8 +135,12 @@ impl Governor {
         }
         let weight = (look.elapsed as f32 / SETTLED.1 as f32).min(1.0);
         self.load += weight * (look.cpu as f32 / look.elapsed.max(1) as f32 - self.load);
-        // A thread that has the lane to itself cannot show that its Gs share a descriptor.
-        if look.needs.is_empty() || self.is_convoy() && matches!(look.needs, [Need::Descriptor(_)]) {
+        if look.needs.is_empty() {
+            return;
+        }
+        if self.is_convoy() && matches!(look.needs, [Need::Descriptor(_)]) {
+            // One thread cannot show whether the Gs still share a descriptor. A trial of two will.
+            self.mood = Mood::Convoy { one_mutex: false };
             return;
         }
         let share = |test: &dyn Fn(&Need) -> bool| {

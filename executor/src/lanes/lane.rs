@@ -233,7 +233,9 @@ impl Lane {
             Some(run) => {
                 state.tally.add(run);
                 state.luck = state.luck.after(run);
-                self.runs_per_credit.store(state.luck.runs_per_credit(), Relaxed);
+                // Unwatched, it has no queue, and nobody would notice that its convoy is over.
+                self.runs_per_credit
+                    .store(if state.watched { state.luck.runs_per_credit() } else { 1 }, Relaxed);
                 self.last_computed.store(run.cpu >= 4 * LONG && !run.blocked, Relaxed);
                 self.streak
                     .store(if run.blocked { STREAK.min(self.streak.load(Relaxed) + 1) } else { 0 }, Relaxed);

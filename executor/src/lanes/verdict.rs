@@ -64,25 +64,26 @@ impl Suspicion {
 /// has just been drained takes dozens of lines.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Luck {
-    mean: u8,
+    mean: u32,
     /// The short runs since the last long one.
-    streak: u8,
+    streak: u32,
 }
 
 impl Luck {
-    /// With this, a G that never blocks again is back on a P after 256 runs on average.
-    const MOST_PER_CREDIT: u8 = 16;
+    /// A greater mean counts as this, so a G that never blocks again is back on a P after some 256 runs at most.
+    const MOST: u32 = 32;
 
     pub(super) fn after(self, run: Measure) -> Luck {
         if run.wall < SHORT {
             return Luck { streak: self.streak.saturating_add(1), ..self };
         }
-        Luck { mean: ((3 * u16::from(self.mean) + u16::from(self.streak) + 2) / 4) as u8, streak: 0 }
+        Luck { mean: (3 * self.mean + self.streak.min(2 * Luck::MOST) + 2) / 4, streak: 0 }
     }
 
-    /// How many short runs count as one towards a G's way back, so that luck alone seldom takes it there.
+    /// How many short runs count as one towards a G's way back, so that luck alone seldom takes it there. A streak
+    /// that luck cannot explain means that the convoy is over.
     pub(super) fn runs_per_credit(self) -> u8 {
-        (self.mean / 2).clamp(1, Luck::MOST_PER_CREDIT)
+        if self.streak > 8 * self.mean { 1 } else { (self.mean.min(Luck::MOST) / 2).max(1) as u8 }
     }
 }
 
@@ -121,10 +122,12 @@ mod tests {
     #[test]
     fn short_runs_count_for_less_the_more_of_them_come_between_long_ones() {
         let credit_with = |between: u64| {
-            let walls = (1..=2_000).map(|run| if run % (between + 1) == 0 { LONG } else { 0 });
+            let walls = (1..=20 * (between + 1)).map(|run| if run % (between + 1) == 0 { LONG } else { 0 });
             walls.map(|wall| Measure { wall, ..Measure::default() }).fold(Luck::default(), Luck::after)
         };
         assert_eq!([0, 3, 21, 500].map(|between| credit_with(between).runs_per_credit()), [1, 1, 10, 16]);
+        let after_streak = |runs| (0..runs).fold(credit_with(21), |luck, _| luck.after(Measure::default()));
+        assert_eq!([100, 200].map(|runs| after_streak(runs).runs_per_credit()), [10, 1]);
     }
 
     #[test]

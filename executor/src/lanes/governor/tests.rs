@@ -89,6 +89,17 @@ fn a_convoy_that_is_down_to_one_thread_stays_one_until_a_trial_shows_otherwise()
 }
 
 #[test]
+fn a_lone_thread_on_a_descriptor_gets_a_trial_though_a_mutex_came_before() {
+    let (mut governor, size) = (Governor::new(false), Size { base: 1, cpus: 2 });
+    let mut widest_after = |needs: &[Need]| {
+        let running = needs.len();
+        let look = Look { elapsed: SECOND, queued: 9, running, finished: 100, needs, ..Look::default() };
+        (0..20).map(|_| (governor.look(&look, size), governor.width(size)).1).max().unwrap()
+    };
+    assert_eq!([&[Need::Mutex(1); 2][..], &[Need::Descriptor(1)]].map(&mut widest_after), [1, 2]);
+}
+
+#[test]
 fn a_mutex_gets_no_more_threads_though_its_rate_happens_to_rise() {
     assert_eq!(peak(&tasks(SECOND, |threads| all(Need::Mutex(1), 2000.0 * threads as f64))), 2);
 }

@@ -27,7 +27,7 @@ pub(super) fn main(sched: &Multi) {
     gmp_sys::thread::ask_for_prompt_wakeups();
     let (idle, threads) = (sched.idle(), sched.threads());
     let (mut retake, mut lanes, mut stall) = (Retake::default(), Vec::<LaneWatch>::new(), None);
-    // With when the Ps' next round is due.
+    // `due` is the time of the Ps' next round.
     let (mut tempo, mut due) = (Tempo::alert(nanotime()), 0);
     loop {
         let requests = sched.pace().wait();
