@@ -5,11 +5,14 @@ use crate::support::{child, debug_with, finished};
 use gmp::io::AsyncReadExt;
 use gmp::runtime::Runtime;
 use gmp::sync::oneshot;
-use gmp::{GoroutineMode, task};
+use gmp::{GoroutineMode, Wait, task, time};
+use std::future::poll_fn;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 const FLOOD: usize = 20_000;
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// The P starts nothing that `f` spawns until that has returned.
 fn while_held(runtime: &Runtime, f: impl FnOnce()) {
@@ -71,6 +74,41 @@ fn a_socket_and_its_next_steps_overtake_a_flood() {
         for from_a_task in [true, false] {
             let waited = waits_behind(kind, 4, from_a_task);
             assert!(waited < 8 * 256, "{kind:?}, {from_a_task}: {waited}");
+        }
+    });
+}
+
+#[test]
+fn a_timer_that_is_due_just_as_a_flood_has_filled_the_ring_overtakes_it() {
+    for_each_kind(|kind| {
+        let (runtime, ran) = (runtime(1), Count::default());
+        let _entered = runtime.enter();
+        // The P looks at its timers every 61 runs, so each of these floods ends at another point between two looks.
+        for yields in 0..64 {
+            let (alarm, seen) = (Arc::new(Mutex::new(Box::pin(time::sleep(HOUR)))), ran.clone());
+            let (own_alarm, own_ran, before) = (alarm.clone(), ran.clone(), ran.get());
+            let sleeper = kind.start(async move {
+                poll_fn(|cx| own_alarm.lock().unwrap().as_mut().poll(cx)).await;
+                seen.get() - before
+            });
+            until_parked(&sleeper);
+            let flood = runtime.spawn(async move {
+                for _ in 0..yields {
+                    task::yield_now().await;
+                }
+                let flood = Vec::from_iter(
+                    vec![own_ran; 3000].into_iter().map(|ran| gmp::spawn(async move { ran.add() })),
+                );
+                let due = time::Instant::now() + Duration::from_millis(1);
+                alarm.lock().unwrap().as_mut().reset(due);
+                while time::Instant::now() <= due {
+                    std::thread::yield_now();
+                }
+                flood
+            });
+            join(flood.wait().unwrap());
+            let waited = sleeper.wait().unwrap();
+            assert!(waited < 2 * 256, "{kind:?}, {yields}: {waited}");
         }
     });
 }

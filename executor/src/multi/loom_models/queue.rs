@@ -61,7 +61,7 @@ fn a_thief_sees_what_the_owner_wrote_before_a_push() {
         cell.set(7);
         // SAFETY: this thread owns the ring.
         let kept = unsafe {
-            assert!(ring.push(cell.into()));
+            assert!(ring.push(cell.into(), 0));
             ring.pop().map(|entry| entry.as_ref().get())
         };
         assert_eq!(kept.xor(thief.join().unwrap()), Some(7));

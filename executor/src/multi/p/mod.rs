@@ -22,7 +22,7 @@ use crate::task::{Counter, Header, Kind, Runnable, SharedQueue, prefetch_g};
 use audit::Audit;
 use crossbeam_utils::CachePadded;
 pub(super) use overtake::Cause;
-use overtake::{Claim, Overtakers};
+use overtake::{Claim, Overtakers, RESERVED};
 use ring::{CAPACITY, Ring};
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
@@ -279,17 +279,17 @@ impl Owner {
         unsafe { &mut *self.private.audit.get() }
     }
 
-    /// Gives `g` back if the ring is full.
+    /// Gives `g` back unless the ring has room for it and `spared` more.
     #[inline]
-    fn push_to_ring(&mut self, g: Runnable) -> Option<Runnable> {
+    fn push_to_ring(&mut self, g: Runnable, spared: usize) -> Option<Runnable> {
         // SAFETY: we are the owner.
-        (!unsafe { self.ring.push(g.as_ptr()) }).then_some(g)
+        (!unsafe { self.ring.push(g.as_ptr(), spared) }).then_some(g)
     }
 
     /// Puts `g` at the back of the queue.
     #[inline]
     pub(super) fn push(&mut self, g: Runnable) {
-        if let Some(g) = if self.open_len() == 0 { self.push_to_ring(g) } else { Some(g) } {
+        if let Some(g) = if self.open_len() == 0 { self.push_to_ring(g, RESERVED) } else { Some(g) } {
             self.push_to_overflow(g);
         }
     }
@@ -315,7 +315,7 @@ impl Owner {
     fn overtake(&mut self, g: Runnable, claim: Claim) {
         let ring_len = self.ring_len();
         let refused =
-            if self.open().overtakers.admit(claim, ring_len) { self.push_to_ring(g) } else { Some(g) };
+            if self.open().overtakers.admit(claim, ring_len) { self.push_to_ring(g, 0) } else { Some(g) };
         refused.into_iter().for_each(|g| self.push_to_overflow(g));
     }
 
@@ -342,7 +342,7 @@ impl Owner {
         let admit = |g: Runnable| {
             prefetch_g(g.as_ptr().as_ptr());
             // SAFETY: we are the owner.
-            assert!(unsafe { self.ring.push(g.as_ptr()) }, "the ring has room");
+            assert!(unsafe { self.ring.push(g.as_ptr(), 0) }, "the ring has room");
         };
         if self.overflow.take(1, admit) == 0 {
             // SAFETY: as in `open`.

@@ -7,6 +7,9 @@
 use super::BATCH;
 use super::ring::CAPACITY;
 
+/// The slots of the ring that only an event's G may take. Without them it would miss its turn just after a flood.
+pub(super) const RESERVED: usize = CAPACITY / 8;
+
 /// The event that has woken a G.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::multi) enum Cause {
@@ -47,7 +50,7 @@ impl Overtakers {
             Claim::Light(Cause::Timer | Cause::Io) => 0,
             Claim::Heavy(Cause::Timer | Cause::Io) => CAPACITY / 32,
             Claim::Light(Cause::Thread) | Claim::Heavy(Cause::Thread) => CAPACITY / 16,
-            Claim::Step => CAPACITY / 8,
+            Claim::Step => RESERVED,
         };
         let admitted = *count < quota && ring_len + spared < CAPACITY;
         *count += usize::from(admitted);

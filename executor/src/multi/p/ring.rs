@@ -49,15 +49,15 @@ impl<T> Ring<T> {
         self.ends.head.compare_exchange(head, head + count, AcqRel, Relaxed).is_ok()
     }
 
-    /// Returns `false` if the ring is full.
+    /// Returns `false` unless that leaves `spared` slots free.
     ///
     /// # Safety
     /// The caller is the owner.
     #[inline]
     #[must_use]
-    pub(in crate::multi) unsafe fn push(&self, entry: NonNull<T>) -> bool {
+    pub(in crate::multi) unsafe fn push(&self, entry: NonNull<T>, spared: usize) -> bool {
         let (head, tail) = (self.ends.head.load(Acquire), self.ends.tail.load(Relaxed));
-        if tail - head == CAPACITY as u64 {
+        if tail - head >= CAPACITY.saturating_sub(spared) as u64 {
             return false;
         }
         self.slot(tail).store(entry.as_ptr(), Relaxed);
