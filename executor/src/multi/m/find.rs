@@ -66,17 +66,17 @@ impl MultiM {
     #[inline(always)]
     fn pop(&self, p: &mut Owner) -> Option<Runnable> {
         if let Some(g) = p.take_runnext() {
-            if self.chain.get() > 0 {
-                self.chain.set(self.chain.get() - 1);
+            if p.may_chain(self.chain.get()) {
+                self.chain.set(self.chain.get() + 1);
                 return Some(g);
             }
             if !p.has_queued() {
-                self.chain.set(p.audit().chain());
+                self.chain.set(0);
                 return Some(g);
             }
             p.push_step(g);
         }
-        self.chain.set(p.audit().chain());
+        self.chain.set(0);
         p.pop()
     }
 
@@ -134,8 +134,9 @@ impl MultiM {
 
     /// Returns the time.
     pub(super) fn close_round(&self, p: &mut Owner) -> u64 {
-        let now = nanotime();
-        p.end_round(now, self.base.core().config().handoff);
+        let (now, mut share) = (nanotime(), self.share.borrow_mut());
+        share.end_round(now);
+        p.end_round(now, self.base.core().config().handoff, |time| share.of(time, now));
         now
     }
 
@@ -145,6 +146,9 @@ impl MultiM {
         self.ticks.set(self.interval());
         let now = self.close_round(&mut p);
         p = self.keep_or_give_back(p, now)?;
+        if p.audit().seemed_slow() {
+            self.share.borrow_mut().sample(now);
+        }
         p = self.rescue_neighbour(p, || now)?;
         if p.rounds() % 64 == 0 {
             p.note_free_gs(self.base.cache().vacant());

@@ -5,6 +5,7 @@ mod find;
 mod lane;
 mod life;
 mod neighbour;
+mod share;
 mod stand_in;
 mod steal;
 
@@ -20,8 +21,9 @@ use crate::threads::Client;
 use audit::Timed;
 use gmp_sys::thread::ThreadState;
 use neighbour::Glance;
+use share::Share;
 use stand_in::Term;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Waker;
@@ -38,8 +40,9 @@ struct MultiM {
     lends_lightly: Cell<bool>,
     /// Gs left to run before the M looks up from its run queue.
     ticks: Cell<u32>,
-    /// Gs that may still come from runnext in a row.
+    /// Gs that have come from runnext in a row.
     chain: Cell<u8>,
+    share: RefCell<Share>,
     glance: Cell<Glance>,
     thefts: Cell<Thefts>,
     term: Cell<Term>,
@@ -81,6 +84,7 @@ impl MultiM {
             lends_lightly: false.into(),
             ticks: 0.into(),
             chain: 0.into(),
+            share: RefCell::default(),
             glance: Cell::default(),
             thefts: Cell::default(),
             term: Cell::default(),

@@ -13,10 +13,14 @@ const INQUIRY_EVERY: u64 = 4 * MILLISECOND;
 /// How many such inquiries a P can save up.
 const SAVED_INQUIRIES: u64 = 16;
 
-/// How many Gs in a row may come from runnext while the ring waits. Each G in the ring may start such a chain, so it
-/// is long only while runs are so brief that a warm cache is most of their cost.
+/// How many Gs in a row may come from runnext while the ring waits: always the first number, and never more than the
+/// second. A long *chain* finishes a piece of work while it is warm, but each G in the ring may start one.
 const CHAIN: (u8, u8) = (3, 16);
+/// Chains are long if runs are so brief that a warm cache is most of their cost.
 const BRIEF_MEAN: u64 = MICROSECOND / 2;
+/// Otherwise their extra runs may put off the end of the queue by this many, and by this time. tokio counts a chain as
+/// one of the 61 Gs between its looks at timers and I/O, so there a woken G waits for as many more before it is queued.
+const SLACK: (u64, u64) = (3 * 61, 2 * MILLISECOND);
 
 /// About what it takes to wake an M, and for that to steal.
 const WAKE_UP: u64 = 40 * MICROSECOND;
@@ -35,6 +39,8 @@ pub(in crate::multi) struct Audit {
     interrupted: bool,
     /// What the runs of the last round add to the chain, for having been brief.
     extra_chain: u8,
+    /// How many runs like those fit in the slack.
+    slack: usize,
     /// The time and the runs of the last round that had any.
     pace: (u64, u64),
 }
@@ -45,9 +51,11 @@ impl Audit {
         self.left > 0
     }
 
+    /// Whether a chain of `length` may grow, with `queued` Gs waiting.
     #[inline]
-    pub(in crate::multi) fn chain(&self) -> u8 {
-        CHAIN.0 + self.extra_chain
+    pub(in crate::multi) fn may_chain(&self, length: u8, queued: impl FnOnce() -> usize) -> bool {
+        length < CHAIN.0 + self.extra_chain
+            || length < CHAIN.1 && usize::from(length + 1 - CHAIN.0) * queued() <= self.slack
     }
 
     /// Whether `count` runs like its last would be over before another M could wake and help.
@@ -98,17 +106,28 @@ impl Audit {
         std::mem::take(&mut self.interrupted)
     }
 
-    /// Starts an audit if the round's runs were long.
-    pub(in crate::multi) fn end_round(&mut self, now: u64, runs: u64) {
+    /// Starts an audit if the round's runs were long. `own` says how much of a time the M has had a CPU for.
+    pub(in crate::multi) fn end_round(&mut self, now: u64, runs: u64, own: impl FnOnce(u64) -> u64) {
         let (began, runs_before) = std::mem::replace(&mut self.round, (now, runs));
         let (time, runs) = (now.saturating_sub(began), runs - runs_before);
         self.extra_chain = if time < BRIEF_MEAN * runs { CHAIN.1 - CHAIN.0 } else { 0 };
         if runs > 0 {
+            let own = own(time);
             self.pace = (time, runs);
-            if time >= LONG_MEAN * runs {
+            self.slack = SLACK.0.min(SLACK.1 * runs / own.max(1)) as usize;
+            if own >= LONG_MEAN * runs {
                 self.left = self.left.max(RUNS);
+            } else if self.seemed_slow() {
+                // The long runs that have kept the audit going were other threads'.
+                self.left = self.thorough;
             }
         }
+    }
+
+    /// Whether the runs of the last round were long by the clock.
+    pub(in crate::multi) fn seemed_slow(&self) -> bool {
+        let (time, runs) = self.pace;
+        runs > 0 && time >= LONG_MEAN * runs
     }
 }
 
@@ -116,23 +135,42 @@ impl Audit {
 mod tests {
     use super::*;
 
+    fn after_runs_of(mean: u64) -> Audit {
+        let mut audit = Audit::default();
+        audit.end_round(61 * mean, 61, |time| time);
+        audit
+    }
+
     #[test]
-    fn longer_runs_shorten_the_chain_and_then_start_an_audit() {
-        let after_runs_of = |mean: u64| {
-            let mut audit = Audit::default();
-            audit.end_round(61 * mean, 61);
-            (audit.chain(), audit.is_on())
+    fn longer_runs_and_a_longer_queue_shorten_the_chain() {
+        let chains = |mean| {
+            let audit = after_runs_of(mean);
+            [1, 14, 60, 250].map(|queued| (0..).find(|&length| !audit.may_chain(length, || queued)).unwrap())
         };
-        assert_eq!([100, 2_000, 20_000].map(after_runs_of), [(16, false), (3, false), (3, true)]);
+        assert_eq!(chains(100), [16, 16, 16, 16]);
+        assert_eq!(chains(2_000), [16, 16, 6, 3]);
+        assert_eq!(chains(400_000), [8, 3, 3, 3]);
+    }
+
+    #[test]
+    fn long_runs_are_audited_unless_the_time_was_other_threads() {
+        assert_eq!([2_000, 20_000].map(|mean| after_runs_of(mean).is_on()), [false, true]);
+        let mut audit = after_runs_of(20_000);
+        audit.end_round(122 * 20_000, 122, |time| time / 2);
+        assert!(audit.seemed_slow() && !audit.is_on());
+        // That is no excuse for a run that was found slow.
+        audit.saw_slow_run(0);
+        audit.end_round(183 * 20_000, 183, |time| time / 2);
+        assert!(audit.is_on());
     }
 
     #[test]
     fn only_a_few_runs_like_brief_ones_before_are_a_trifle() {
         let mut audit = Audit::default();
         assert!(!audit.is_trifle(2));
-        audit.end_round(10 * MICROSECOND, 10);
+        audit.end_round(10 * MICROSECOND, 10, |time| time);
         // A round without runs says nothing.
-        audit.end_round(MILLISECOND, 10);
+        audit.end_round(MILLISECOND, 10, |time| time);
         assert_eq!([39, 40].map(|count| audit.is_trifle(count)), [true, false]);
         audit.saw_slow_run(0);
         assert!(!audit.is_trifle(2));

@@ -146,6 +146,11 @@ impl P {
         self.overflow.len() + self.open_len()
     }
 
+    /// How many Gs wait, runnext aside.
+    fn queued(&self) -> usize {
+        self.ring_len() + self.overflow_len()
+    }
+
     /// Whether a thief would find anything.
     pub(super) fn has_stealable(&self) -> bool {
         self.ring_len() > 0 || !self.overflow.is_empty()
@@ -224,15 +229,23 @@ impl Owner {
     }
 
     /// A round is what the P runs between two looks at its timers and I/O. It is audited if `audits` and need be.
-    pub(super) fn end_round(&mut self, now: u64, audits: bool) {
+    /// See [`Audit::end_round`] for `own`.
+    pub(super) fn end_round(&mut self, now: u64, audits: bool, own: impl FnOnce(u64) -> u64) {
         let runs = self.runs();
         self.counts.rounds.add(1);
         self.metrics().account(now);
-        if audits { self.audit().end_round(now, runs) } else { _ = self.audit().begin_round(now, runs) }
+        if audits { self.audit().end_round(now, runs, own) } else { _ = self.audit().begin_round(now, runs) }
+    }
+
+    /// Whether runnext may go before the queue again, as it has `length` times in a row.
+    #[inline]
+    pub(super) fn may_chain(&mut self, length: u8) -> bool {
+        // SAFETY: as in `open`.
+        unsafe { &*self.private.audit.get() }.may_chain(length, || self.queued())
     }
 
     pub(super) fn saw_slow_run(&mut self) {
-        let queued = self.ring_len() + self.overflow_len();
+        let queued = self.queued();
         self.audit().saw_slow_run(queued);
     }
 
@@ -388,7 +401,7 @@ impl Owner {
     /// Takes a batch from `victim` if its queue is much longer than ours. Returns how many Gs that was.
     pub(super) fn relieve(&mut self, victim: &P) -> usize {
         let overflow = victim.overflow.len();
-        if overflow == 0 || overflow <= self.ring_len() + self.overflow_len() + BATCH {
+        if overflow == 0 || overflow <= self.queued() + BATCH {
             return 0;
         }
         let count = victim.overflow.take(1, |g| self.push(g));
