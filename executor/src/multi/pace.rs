@@ -48,8 +48,8 @@ struct State {
     idle_since: Option<u64>,
     /// Whether the last such spell was a quiet one.
     quiet: bool,
-    /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a machine that
-    /// is slow to wake, and is gone with the next hand-off.
+    /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a busy server or a
+    /// machine that is slow to wake, and is gone with the next hand-off.
     patience: u64,
     /// The time between sysmon's rounds, as of the last.
     tick: u64,
@@ -205,7 +205,9 @@ impl Pace {
         state.tick = tick;
         state.patience = match outcome {
             Outcome::HandOff => 0,
-            Outcome::FalseAlarm => (state.patience + state.first_delay() / 2).min(USUAL_TICK / 2),
+            Outcome::FalseAlarm { earned } => {
+                (state.patience + state.first_delay() / 2).min(earned.max(USUAL_TICK / 2))
+            }
             Outcome::Routine => state.patience,
         };
         let next = match plan(self.confirm_idle(all_idle)) {
@@ -223,8 +225,11 @@ impl Pace {
 /// What a round has come to.
 pub(super) enum Outcome {
     HandOff,
-    /// It was the first after a quiet spell, and no G was holding anything up.
-    FalseAlarm,
+    /// It was the first after a quiet spell, and no G was holding anything up. `earned` is how long the calm lets
+    /// sysmon wait.
+    FalseAlarm {
+        earned: u64,
+    },
     Routine,
 }
 

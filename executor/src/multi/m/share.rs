@@ -66,7 +66,10 @@ mod tests {
     #[test]
     fn only_time_that_other_threads_took_is_discounted() {
         let own = |(cpu, blocked)| after(cpu, blocked).of(6_400, 0);
-        assert_eq!([(1_000_000, false), (1_000_100, false), (500_000, false)].map(own), [6_400, 6_400, 3_200]);
+        assert_eq!(
+            [(1_000_000, false), (1_000_100, false), (500_000, false)].map(own),
+            [6_400, 6_400, 3_200]
+        );
         // It slept, or its CPU time was not read.
         assert_eq!([(500_000, true), (0, false)].map(own), [6_400, 6_400]);
     }

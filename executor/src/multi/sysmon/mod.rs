@@ -28,7 +28,7 @@ pub(super) fn main(sched: &Multi) {
     let (idle, threads) = (sched.idle(), sched.threads());
     let (mut retake, mut lanes, mut stall) = (Retake::default(), Vec::<LaneWatch>::new(), None);
     // `due` is the time of the Ps' next round.
-    let (mut tempo, mut due) = (Tempo::alert(nanotime()), 0);
+    let (mut tempo, mut due) = (Tempo::new(nanotime()), 0);
     loop {
         let requests = sched.pace().wait();
         requests.calls.into_iter().for_each(|call| call());
@@ -39,7 +39,8 @@ pub(super) fn main(sched: &Multi) {
         lanes.extend(requests.lanes.into_iter().map(|(lane, since)| LaneWatch::new(lane, since)));
         let now = nanotime();
         if requests.first_look.is_some() {
-            (tempo, due) = (Tempo::alert(now), now);
+            tempo.alert();
+            due = now;
         }
         // A look at a lane does not bring the Ps' round forward.
         let for_ps = now >= due || lanes.iter().all(|lane| lane.due() > now);
@@ -59,7 +60,7 @@ pub(super) fn main(sched: &Multi) {
 
         let outcome = match requests.first_look {
             _ if finding.is_hand_off() => Outcome::HandOff,
-            Some(_) if lanes.is_empty() => Outcome::FalseAlarm,
+            Some(_) if lanes.is_empty() => Outcome::FalseAlarm { earned: tempo.earned(now) },
             _ => Outcome::Routine,
         };
         let (appointment, all_idle) = (lanes.iter().map(LaneWatch::due).min(), || idle.busy_ps() == 0);

@@ -33,9 +33,18 @@ pub(super) struct Tempo {
 }
 
 impl Tempo {
-    /// As it is when a quiet spell ends.
-    pub(super) fn alert(now: u64) -> Tempo {
+    pub(super) fn new(now: u64) -> Tempo {
         Tempo { tick: FASTEST_TICK, calm_since: now }
+    }
+
+    /// A quiet spell has ended. The calm goes on, or a server that is often idle for a moment would never have one.
+    pub(super) fn alert(&mut self) {
+        self.tick = FASTEST_TICK;
+    }
+
+    /// The longest wait for a round that the calm has earned.
+    pub(super) fn earned(&self, now: u64) -> u64 {
+        ((now - self.calm_since) / CALM_TICKS).min(SLOWEST_TICK)
     }
 
     pub(super) fn tick(&self) -> u64 {
@@ -49,9 +58,7 @@ impl Tempo {
         }
         self.tick = match finding {
             Finding::SeizedFromBlocked => FASTEST_TICK,
-            Finding::Nothing if self.tick >= USUAL_TICK => {
-                ((now - self.calm_since) / CALM_TICKS).clamp(USUAL_TICK, SLOWEST_TICK)
-            }
+            Finding::Nothing if self.tick.max(at_least) >= USUAL_TICK => self.earned(now).max(USUAL_TICK),
             _ => (self.tick * 3 / 2).max(at_least).min(USUAL_TICK),
         };
     }
@@ -72,7 +79,7 @@ mod tests {
 
     #[test]
     fn rounds_get_rarer_with_the_length_of_the_calm() {
-        let after = |millis| calm(&mut Tempo::alert(0), 0, millis * MILLISECOND) / MILLISECOND;
+        let after = |millis| calm(&mut Tempo::new(0), 0, millis * MILLISECOND) / MILLISECOND;
         assert_eq!([5, 250, 500, 1_000, 60_000].map(after), [1, 1, 2, 4, 4]);
     }
 
@@ -80,7 +87,7 @@ mod tests {
     fn an_overdue_p_hastens_one_round_and_a_hand_off_ends_the_calm() {
         let (second, later) = (1_000 * MILLISECOND, 1_100 * MILLISECOND);
         let ticks_after = |finding| {
-            let mut tempo = Tempo::alert(0);
+            let mut tempo = Tempo::new(0);
             calm(&mut tempo, 0, second);
             tempo.after_round(second, finding, 0);
             [tempo.tick(), calm(&mut tempo, second, later)]
@@ -88,5 +95,19 @@ mod tests {
         assert_eq!(ticks_after(Finding::Overdue), [USUAL_TICK, SLOWEST_TICK]);
         assert_eq!(ticks_after(Finding::SeizedFromComputing), [USUAL_TICK, USUAL_TICK]);
         assert_eq!(ticks_after(Finding::SeizedFromBlocked), [FASTEST_TICK, USUAL_TICK]);
+    }
+
+    #[test]
+    fn a_quiet_spell_hastens_the_rounds_but_does_not_end_the_calm() {
+        let second = 1_000 * MILLISECOND;
+        let ticks_after_first_look = |patience| {
+            let mut tempo = Tempo::new(0);
+            calm(&mut tempo, 0, second);
+            tempo.alert();
+            tempo.after_round(second, Finding::Nothing, patience);
+            [tempo.tick(), calm(&mut tempo, second, second + 10 * MILLISECOND)]
+        };
+        assert_eq!(ticks_after_first_look(0), [FASTEST_TICK * 3 / 2, SLOWEST_TICK]);
+        assert_eq!(ticks_after_first_look(USUAL_TICK), [SLOWEST_TICK, SLOWEST_TICK]);
     }
 }
