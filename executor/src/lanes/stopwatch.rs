@@ -25,6 +25,11 @@ impl Stopwatch {
         self.usage.is_some()
     }
 
+    /// Whether it knows, and need not guess, that its thread has slept.
+    pub(crate) fn counts_sleeps(&self) -> bool {
+        self.usage.is_some_and(|usage| usage.sleeps.is_some())
+    }
+
     /// On the thread that started it.
     #[inline]
     pub(crate) fn stop(self, now: u64) -> Measure {

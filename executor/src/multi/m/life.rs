@@ -77,6 +77,11 @@ impl MultiM {
         self.base.status().clear_nudge();
         // A P that was handed off has not been idle, and its timers and I/O have waited long enough.
         let overdue = p.begin_round(now);
+        if overdue {
+            // So has its ring: the last M's chain is over.
+            self.chain.set(u8::MAX);
+        }
+        self.share.borrow_mut().forget_round();
         // Checked after `set_m`: whoever closes or resizes later will find this M and nudge it.
         self.ticks.set(if sched.is_active(&p) && !overdue { self.interval() } else { 0 });
         loop {

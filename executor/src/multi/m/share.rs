@@ -6,23 +6,33 @@
 use crate::lanes::{Measure, Stopwatch};
 use crate::units::MILLISECOND;
 
-/// Reading it takes four system calls, so only one round in this time is sampled.
+/// Reading it takes system calls, so only one round in this time is sampled.
 const SAMPLE_EVERY: u64 = 4 * MILLISECOND;
 /// How long a sample is believed.
 const LIFE: u64 = 4 * SAMPLE_EVERY;
-/// It is counted in these parts. Whatever a sample says, it is a quarter at least: runs that are long enough are audited.
+/// The clock's time is counted in this many parts.
 const WHOLE: u64 = 64;
+/// A sample says nothing of later rounds' Gs, so it may hide no more of their time than this.
+const MOST_LOST: u64 = WHOLE / 2;
 
 #[derive(Default)]
 pub(super) struct Share {
     /// It runs for the round that is being sampled.
     stopwatch: Option<Stopwatch>,
-    sampled_at: u64,
-    /// The parts that other threads had then.
-    lost: u64,
+    next_sample: u64,
+    /// The parts that other threads had in the last sample, and until when that is believed.
+    lost: (u64, u64),
 }
 
 impl Share {
+    /// Samples the round that begins, if it is time to. Only a count of sleeps tells blocking from preemption.
+    pub(super) fn sample(&mut self, now: u64) {
+        if now >= self.next_sample {
+            self.next_sample = now + SAMPLE_EVERY;
+            self.stopwatch = Some(Stopwatch::start(true)).filter(Stopwatch::counts_sleeps);
+        }
+    }
+
     /// Ends the sample, if the round that is over was one.
     pub(super) fn end_round(&mut self, now: u64) {
         if let Some(stopwatch) = self.stopwatch.take() {
@@ -30,26 +40,24 @@ impl Share {
         }
     }
 
-    fn learn(&mut self, now: u64, round: Measure) {
-        // The time of a thread that has slept was not taken from it.
-        if round.cpu > 0 && !round.blocked {
-            self.lost = (WHOLE * round.wall.saturating_sub(round.cpu) / round.wall).min(WHOLE - WHOLE / 4);
-        } else {
-            self.lost = 0;
-        }
-        self.sampled_at = now;
+    /// For an M that may have lost its P in the middle of a round.
+    pub(super) fn forget_round(&mut self) {
+        self.stopwatch = None;
     }
 
-    /// Samples the round that begins, if it is time to.
-    pub(super) fn sample(&mut self, now: u64) {
-        if now >= self.sampled_at + SAMPLE_EVERY {
-            self.stopwatch = Some(Stopwatch::start(true));
+    fn learn(&mut self, now: u64, round: Measure) {
+        if round.blocked {
+            self.lost = (0, now);
+        } else if round.cpu > 0 {
+            let parts = WHOLE * round.wall.saturating_sub(round.cpu) / round.wall;
+            self.lost = (parts.min(MOST_LOST), now + LIFE);
         }
     }
 
     /// How much of `time` the M has probably had a CPU for.
     pub(super) fn of(&self, time: u64, now: u64) -> u64 {
-        if now < self.sampled_at + LIFE { time - time / WHOLE * self.lost } else { time }
+        let (parts, until) = self.lost;
+        if now < until { time - time / WHOLE * parts } else { time }
     }
 }
 
@@ -57,25 +65,29 @@ impl Share {
 mod tests {
     use super::*;
 
-    fn after(cpu: u64, blocked: bool) -> Share {
+    /// After rounds of a millisecond, each with this many microseconds of CPU time, and a sleep or none.
+    fn after(rounds: &[(u64, bool)]) -> Share {
         let mut share = Share::default();
-        share.learn(0, Measure { wall: 1_000_000, cpu, blocked, slice: false });
+        for &(micros, blocked) in rounds {
+            share.learn(0, Measure { wall: MILLISECOND, cpu: micros * 1_000, blocked, slice: false });
+        }
         share
     }
 
     #[test]
     fn only_time_that_other_threads_took_is_discounted() {
-        let own = |(cpu, blocked)| after(cpu, blocked).of(6_400, 0);
+        let own = |rounds| after(rounds).of(6_400, 0);
         assert_eq!(
-            [(1_000_000, false), (1_000_100, false), (500_000, false)].map(own),
-            [6_400, 6_400, 3_200]
+            [own(&[(1_000, false)]), own(&[(1_001, false)]), own(&[(750, false)])],
+            [6_400, 6_400, 4_800]
         );
-        // It slept, or its CPU time was not read.
-        assert_eq!([(500_000, true), (0, false)].map(own), [6_400, 6_400]);
+        assert_eq!(own(&[(750, false), (750, true)]), 6_400);
+        // A round whose CPU time was not read says nothing.
+        assert_eq!([own(&[(0, false)]), own(&[(750, false), (0, false)])], [6_400, 4_800]);
     }
 
     #[test]
     fn the_discount_is_limited_and_lapses() {
-        assert_eq!([LIFE - 1, LIFE].map(|now| after(1, false).of(6_400, now)), [1_600, 6_400]);
+        assert_eq!([LIFE - 1, LIFE].map(|now| after(&[(1, false)]).of(6_400, now)), [3_200, 6_400]);
     }
 }

@@ -18,8 +18,8 @@ const SAVED_INQUIRIES: u64 = 16;
 const CHAIN: (u8, u8) = (3, 16);
 /// Chains are long if runs are so brief that a warm cache is most of their cost.
 const BRIEF_MEAN: u64 = MICROSECOND / 2;
-/// Otherwise their extra runs may put off the end of the queue by this many, and by this time. tokio counts a chain as
-/// one of the 61 Gs between its looks at timers and I/O, so there a woken G waits for as many more before it is queued.
+/// Otherwise their extra runs may put off the end of the queue by this many, and by this much CPU time. tokio counts
+/// a chain as one of the 61 Gs between its looks at timers and I/O, so there an event waits that much longer to be seen.
 const SLACK: (u64, u64) = (3 * 61, 2 * MILLISECOND);
 
 /// About what it takes to wake an M, and for that to steal.
