@@ -70,6 +70,7 @@ impl<W: AsyncWrite> BufWriter<W> {
         Poll::Ready(Ok(len >= self.behind.bytes.capacity()))
     }
 
+    #[cold]
     #[inline(never)]
     fn poll_write_beyond_room(
         mut self: Pin<&mut Self>,
@@ -90,7 +91,13 @@ impl<W: AsyncWrite> AsyncWrite for BufWriter<W> {
         if buf.len() >= self.behind.room() {
             return self.poll_write_beyond_room(cx, buf);
         }
-        self.project().behind.bytes.extend_from_slice(buf);
+        let bytes = &mut self.project().behind.bytes;
+        // `push` does not load the length again after its store.
+        if let [byte] = *buf {
+            bytes.push(byte)
+        } else {
+            bytes.extend_from_slice(buf)
+        }
         Poll::Ready(Ok(buf.len()))
     }
 

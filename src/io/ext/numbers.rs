@@ -1,6 +1,7 @@
 //! Reading and writing numbers of fixed width.
 
 use std::io;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -9,11 +10,11 @@ use super::read::poll_exact;
 use super::write::{poll_all, progress};
 use crate::io::{AsyncRead, AsyncWrite};
 
-/// Calls `$method!` with the names, the type and the byte order of each pair of methods.
+/// Calls `$method!` with the names, the type and the byte order of each pair of methods. `true` is big-endian.
 macro_rules! for_each_number {
     ($method:ident) => {
-        $method!(read_u8, write_u8, u8, from_be_bytes, to_be_bytes, "one");
-        $method!(read_i8, write_i8, i8, from_be_bytes, to_be_bytes, "one");
+        $method!(read_u8, write_u8, u8, true, to_be_bytes, "one");
+        $method!(read_i8, write_i8, i8, true, to_be_bytes, "one");
         for_each_number! { $method:
             u16 read_u16 write_u16 read_u16_le write_u16_le,
             i16 read_i16 write_i16 read_i16_le write_i16_le,
@@ -28,28 +29,47 @@ macro_rules! for_each_number {
         }
     };
     ($method:ident: $($T:ident $read:ident $write:ident $read_le:ident $write_le:ident),*) => {$(
-        $method!($read, $write, $T, from_be_bytes, to_be_bytes, "a big-endian");
-        $method!($read_le, $write_le, $T, from_le_bytes, to_le_bytes, "a little-endian");
+        $method!($read, $write, $T, true, to_be_bytes, "a big-endian");
+        $method!($read_le, $write_le, $T, false, to_le_bytes, "a little-endian");
     )*};
 }
 pub(super) use for_each_number;
 
+/// A number of `N` bytes.
+pub trait Number<const N: usize>: Unpin {
+    fn decode(bytes: [u8; N], big_endian: bool) -> Self;
+}
+
+macro_rules! numbers {
+    ($($T:ident)*) => {$(
+        impl Number<{ size_of::<$T>() }> for $T {
+            #[inline]
+            fn decode(bytes: [u8; size_of::<$T>()], big_endian: bool) -> $T {
+                if big_endian { $T::from_be_bytes(bytes) } else { $T::from_le_bytes(bytes) }
+            }
+        }
+    )*};
+}
+numbers!(u8 i8 u16 i16 u32 i32 u64 i64 u128 i128 f32 f64);
+
 #[derive(Debug)]
-pub struct ReadNumber<'a, R: ?Sized, T, const N: usize> {
+pub struct ReadNumber<'a, R: ?Sized, T, const N: usize, const BIG_ENDIAN: bool> {
     pub(super) reader: &'a mut R,
     pub(super) bytes: [u8; N],
     pub(super) filled: usize,
-    pub(super) decode: fn([u8; N]) -> T,
+    pub(super) number: PhantomData<T>,
 }
 
-impl<R: AsyncRead + Unpin + ?Sized, T, const N: usize> Advance for ReadNumber<'_, R, T, N> {
+impl<R: AsyncRead + Unpin + ?Sized, T: Number<N>, const N: usize, const BIG_ENDIAN: bool> Advance
+    for ReadNumber<'_, R, T, N, BIG_ENDIAN>
+{
     type Output = T;
 
     #[inline]
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         let eof = || io::ErrorKind::UnexpectedEof.into();
         ready!(poll_exact(Pin::new(self.reader), cx, &mut self.bytes, &mut self.filled, eof))?;
-        Poll::Ready(Ok((self.decode)(self.bytes)))
+        Poll::Ready(Ok(T::decode(self.bytes, BIG_ENDIAN)))
     }
 }
 

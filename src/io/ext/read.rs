@@ -1,6 +1,7 @@
 //! Futures that read.
 
 use std::io::{self, ErrorKind};
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -12,13 +13,13 @@ use super::{Advance, Op, Text, uninterrupted};
 use crate::io::{AsyncRead, Chain, ReadBuf, Take};
 
 macro_rules! read_number {
-    ($name:ident, $_write:ident, $T:ident, $decode:ident, $_encode:ident, $order:literal) => {
+    ($name:ident, $_write:ident, $T:ident, $big:literal, $_encode:ident, $order:literal) => {
         #[doc = concat!("Reads ", $order, " `", stringify!($T), "`, as [`read_exact`](Self::read_exact) would.")]
-        fn $name(&mut self) -> Op<ReadNumber<'_, Self, $T, { size_of::<$T>() }>>
+        fn $name(&mut self) -> Op<ReadNumber<'_, Self, $T, { size_of::<$T>() }, $big>>
         where
             Self: Unpin,
         {
-            Op::new(ReadNumber { reader: self, bytes: [0; size_of::<$T>()], filled: 0, decode: $T::$decode })
+            Op::new(ReadNumber { reader: self, bytes: [0; size_of::<$T>()], filled: 0, number: PhantomData })
         }
     };
 }
@@ -197,6 +198,8 @@ struct Drain {
 impl Drain {
     /// The least room that a read is offered.
     const MIN_READ: usize = 32;
+    /// Until the `Vec` is this large, what does not fit in it is read to the stack. That saves five reads and moves.
+    const PROBE: usize = 1024;
 
     fn new(buf: &Vec<u8>) -> Drain {
         Drain { first_len: buf.len(), first_capacity: buf.capacity(), initialized: 0 }
@@ -220,9 +223,9 @@ impl Drain {
     ) -> Poll<io::Result<usize>> {
         if buf.capacity() - buf.len() < Self::MIN_READ {
             self.initialized = 0;
-            if buf.capacity() == self.first_capacity {
+            if buf.capacity() == self.first_capacity || buf.capacity() < Self::PROBE {
                 // The caller may have sized it exactly, so do not grow it just to find the end.
-                let mut probe = [MaybeUninit::uninit(); Self::MIN_READ];
+                let mut probe = [MaybeUninit::uninit(); Self::PROBE];
                 let mut probe = ReadBuf::uninit(&mut probe);
                 let n = ready!(probe.poll_from(reader, cx))?;
                 buf.try_reserve(n)?;

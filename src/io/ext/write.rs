@@ -7,11 +7,11 @@ use std::task::{Context, Poll, ready};
 use bytes::Buf;
 
 use super::numbers::{WriteNumber, for_each_number};
-use super::{Advance, Op, uninterrupted};
+use super::{Advance, Op};
 use crate::io::AsyncWrite;
 
 macro_rules! write_number {
-    ($_read:ident, $name:ident, $T:ident, $_decode:ident, $encode:ident, $order:literal) => {
+    ($_read:ident, $name:ident, $T:ident, $_big:literal, $encode:ident, $order:literal) => {
         #[doc = concat!("Writes ", $order, " `", stringify!($T), "`, as [`write_all`](Self::write_all) would.")]
         fn $name(&mut self, n: $T) -> Op<WriteNumber<'_, Self, { size_of::<$T>() }>>
         where
@@ -94,10 +94,22 @@ impl<W: AsyncWrite + ?Sized> AsyncWriteExt for W {}
 
 /// Polls a write of some bytes until it takes at least one, or fails.
 #[inline(always)]
-pub(in crate::io) fn progress(write: impl FnMut() -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-    match uninterrupted(write) {
-        Poll::Ready(Ok(0)) => Poll::Ready(Err(ErrorKind::WriteZero.into())),
-        answer => answer,
+pub(in crate::io) fn progress(mut write: impl FnMut() -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    loop {
+        match ready!(write()) {
+            Ok(count @ 1..) => return Poll::Ready(Ok(count)),
+            setback => unless_interrupted(setback)?,
+        }
+    }
+}
+
+/// Out of line, so that a write which succeeds is tested only once.
+#[cold]
+fn unless_interrupted(setback: io::Result<usize>) -> io::Result<()> {
+    match setback {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => Err(ErrorKind::WriteZero.into()),
     }
 }
 
