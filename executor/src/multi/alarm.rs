@@ -61,6 +61,10 @@ impl<S> Setting<'_, S> {
         &mut self.inner.state
     }
 
+    pub(super) fn deadline(&self) -> u64 {
+        self.inner.deadline
+    }
+
     pub(super) fn set(&mut self, deadline: u64) {
         let old = std::mem::replace(&mut self.inner.deadline, deadline);
         match &self.inner.timer {

@@ -13,6 +13,7 @@ mod loom_models;
 mod m;
 mod p;
 mod pace;
+mod patience;
 mod sched;
 mod sysmon;
 

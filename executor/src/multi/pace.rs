@@ -5,6 +5,7 @@
 //! for its appointments.
 
 use super::alarm::{Alarm, Setting};
+use super::patience::Patience;
 use crate::lanes::Lane;
 use crate::units::{MICROSECOND, MILLISECOND};
 use gmp_reactor::nanotime;
@@ -16,9 +17,6 @@ use std::thread::{self, ThreadId};
 
 pub(super) const FASTEST_TICK: u64 = 20 * MICROSECOND;
 pub(super) const USUAL_TICK: u64 = MILLISECOND;
-/// From the end of a quiet spell to the first round, at the least. Most work is over by then, and the
-/// round is called off.
-const FIRST_LOOK: u64 = 80 * MICROSECOND;
 /// After a shorter spell of idleness the alarm is left as it is: setting it each time would cost a
 /// busy server more than sysmon's rounds do.
 const QUIET_SPELL: u64 = 500 * MICROSECOND;
@@ -48,9 +46,7 @@ struct State {
     idle_since: Option<u64>,
     /// Whether the last such spell was a quiet one.
     quiet: bool,
-    /// What is added to `FIRST_LOOK`. It grows while first rounds find nothing to do, as on a busy server or a
-    /// machine that is slow to wake, and is gone with the next hand-off.
-    patience: u64,
+    patience: Patience,
     /// The time between sysmon's rounds, as of the last.
     tick: u64,
     /// A time to wake that idle Ps do not put off.
@@ -58,12 +54,6 @@ struct State {
     /// Sysmon's thread, while it takes calls.
     thread: Option<ThreadId>,
     requests: Requests,
-}
-
-impl State {
-    fn first_delay(&self) -> u64 {
-        FIRST_LOOK + self.patience
-    }
 }
 
 pub(super) struct Pace {
@@ -106,9 +96,9 @@ impl Pace {
         if let Some(since) = state.idle_since.take() {
             state.quiet = now.saturating_sub(since) >= QUIET_SPELL;
             if state.quiet {
-                state.requests.first_look = Some(state.patience);
+                state.requests.first_look = Some(state.patience.extra());
             }
-            let delay = if state.quiet { state.first_delay() } else { state.tick.max(USUAL_TICK) };
+            let delay = if state.quiet { state.patience.delay() } else { state.tick.max(USUAL_TICK) };
             alarm.no_later_than(now + delay);
         }
     }
@@ -128,20 +118,19 @@ impl Pace {
         if !self.confirm_idle(all_idle) {
             return;
         }
-        let state = alarm.state();
+        let now = nanotime();
+        let (in_time, state) = (now < alarm.deadline(), alarm.state());
+        let calls_off = state.idle_since.is_none() && state.quiet;
+        state.idle_since.get_or_insert(now);
+        if calls_off {
+            state.patience.after_calling_off(now, in_time);
+        }
         // Set for just after the next timer, the alarm need not be set again when that fires.
         let next = next_timer
-            .saturating_add(state.first_delay())
+            .saturating_add(state.patience.delay())
             .min(trim_due)
             .min(state.appointment.unwrap_or(u64::MAX));
-        let was_busy = state.idle_since.is_none();
-        state.idle_since.get_or_insert_with(nanotime);
-        if was_busy && state.quiet {
-            state.patience -= state.patience / 128;
-            alarm.set(next);
-        } else {
-            alarm.no_later_than(next);
-        }
+        if calls_off { alarm.set(next) } else { alarm.no_later_than(next) }
     }
 
     /// Work is waiting for a thread that the cap or the system has refused.
@@ -203,13 +192,11 @@ impl Pace {
         let mut alarm = self.alarm.lock();
         let state = alarm.state();
         state.tick = tick;
-        state.patience = match outcome {
-            Outcome::HandOff => 0,
-            Outcome::FalseAlarm { earned } => {
-                (state.patience + state.first_delay() / 2).min(earned.max(USUAL_TICK / 2))
-            }
-            Outcome::Routine => state.patience,
-        };
+        match outcome {
+            Outcome::HandOff => state.patience.after_hand_off(nanotime()),
+            Outcome::FalseAlarm { earned } => state.patience.after_false_alarm(nanotime(), earned),
+            Outcome::Routine => {}
+        }
         let next = match plan(self.confirm_idle(all_idle)) {
             Plan::Round(due) => due,
             Plan::Sleep { until } => {

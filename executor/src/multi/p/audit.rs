@@ -1,6 +1,7 @@
 //! A P's record of how long its runs take, which says when they are worth timing one by one, and how many may
 //! jump the queue.
 
+use crate::lanes::SHORT;
 use crate::units::{MICROSECOND, MILLISECOND};
 
 /// A P whose runs take this long on average is audited. Timing them then adds under a hundredth.
@@ -24,6 +25,11 @@ const SLACK: (u64, u64) = (3 * 61, 2 * MILLISECOND);
 
 /// About what it takes to wake an M, and for that to steal.
 const WAKE_UP: u64 = 40 * MICROSECOND;
+
+/// A round too short to hold a slow run is not, such as that of a lone G whose memory has gone cold.
+fn is_long(time: u64, runs: u64) -> bool {
+    time >= SHORT.max(LONG_MEAN * runs)
+}
 
 #[derive(Default)]
 pub(in crate::multi) struct Audit {
@@ -115,7 +121,7 @@ impl Audit {
             let own = own(time);
             self.pace = (time, runs);
             self.slack = SLACK.0.min(SLACK.1 * runs / own.max(1)) as usize;
-            if own >= LONG_MEAN * runs {
+            if is_long(own, runs) {
                 self.left = self.left.max(RUNS);
             } else if self.seemed_slow() {
                 // The long runs that have kept the audit going were other threads'.
@@ -127,7 +133,7 @@ impl Audit {
     /// Whether the runs of the last round were long by the clock.
     pub(in crate::multi) fn seemed_slow(&self) -> bool {
         let (time, runs) = self.pace;
-        runs > 0 && time >= LONG_MEAN * runs
+        is_long(time, runs)
     }
 }
 
@@ -155,6 +161,9 @@ mod tests {
     #[test]
     fn long_runs_are_audited_unless_the_time_was_other_threads() {
         assert_eq!([2_000, 20_000].map(|mean| after_runs_of(mean).is_on()), [false, true]);
+        let mut lone = Audit::default();
+        lone.end_round(SHORT - 1, 1, |time| time);
+        assert!(!lone.is_on());
         let mut audit = after_runs_of(20_000);
         audit.end_round(122 * 20_000, 122, |time| time / 2);
         assert!(audit.seemed_slow() && !audit.is_on());
