@@ -9,7 +9,8 @@
 #   sql            axum, with a query through sqlx's pool of 16 connections to PostgreSQL
 #
 # The load is wrk, or tonic's client on tokio. CPU and peak memory are the server's alone. Each figure is the median of
-# ROUNDS (3) runs of SECONDS (10), which include connecting.
+# ROUNDS (3) runs of SECONDS (10), which include connecting. Each ratio is the median of the rounds' own, which the
+# drift of a shared machine cancels out of.
 # `SERVER_CPUS=0 taskset -c 1 programs.sh` keeps the server apart from the load and the database.
 # It needs Linux, and a limit of over 10,000 descriptors.
 set -euo pipefail
@@ -56,10 +57,11 @@ for program in "${programs[@]}"; do
                 sleep 0.5
             done
         done
+        paste "$work"/{gmp,tokio}.results | awk '{ print $1 / $5, $2 / $6, $3 / $7, $4 / $8 }' >"$work/ratios"
         printf '| `%s` | %s |' "$program" $connections
         for column in 1 2 3 4; do
-            awk -v gmp="$(median gmp.results $column)" -v tokio="$(median tokio.results $column)" \
-                'BEGIN { printf (gmp < 100 ? " %.1f" : " %.0f") " (%.2f) |", gmp, gmp / tokio }'
+            awk -v gmp="$(median gmp.results $column)" -v ratio="$(median ratios $column)" \
+                'BEGIN { printf (gmp < 100 ? " %.1f" : " %.0f") " (%.2f) |", gmp, ratio }'
         done
         echo
     done

@@ -198,7 +198,7 @@ struct Drain {
 impl Drain {
     /// The least room that a read is offered.
     const MIN_READ: usize = 32;
-    /// Until the `Vec` is this large, what does not fit in it is read to the stack. That saves five reads and moves.
+    /// The first bytes that do not fit are read to the stack. This many save an empty `Vec` five reads and moves.
     const PROBE: usize = 1024;
 
     fn new(buf: &Vec<u8>) -> Drain {
@@ -223,7 +223,7 @@ impl Drain {
     ) -> Poll<io::Result<usize>> {
         if buf.capacity() - buf.len() < Self::MIN_READ {
             self.initialized = 0;
-            if buf.capacity() == self.first_capacity || buf.capacity() < Self::PROBE {
+            if buf.capacity() == self.first_capacity {
                 // The caller may have sized it exactly, so do not grow it just to find the end.
                 let mut probe = [MaybeUninit::uninit(); Self::PROBE];
                 let mut probe = ReadBuf::uninit(&mut probe);
