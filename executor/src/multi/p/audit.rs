@@ -13,6 +13,9 @@ const RUNS: usize = 16;
 const INQUIRY_EVERY: u64 = 4 * MILLISECOND;
 /// How many such inquiries a P can save up.
 const SAVED_INQUIRIES: u64 = 16;
+/// A slow run has the kernel asked about this many more at most. Among thousands of connections some run is slow by
+/// accident in each turn of the queue, and Gs that are slow by nature renew this as they are found.
+const FOLLOW_UP: usize = 128;
 
 /// How many Gs in a row may come from runnext while the ring waits: always the first number, and never more than the
 /// second. A long *chain* finishes a piece of work while it is warm, but each G in the ring may start one.
@@ -35,7 +38,9 @@ fn is_long(time: u64, runs: u64) -> bool {
 pub(in crate::multi) struct Audit {
     /// Gs that are still to be screened and timed.
     left: usize,
-    /// How many of them follow a long run, so that it pays to ask the kernel about them.
+    /// How many of them were queued behind a slow run.
+    suspects: usize,
+    /// How many of them closely follow a long run, so that it pays to ask the kernel about them.
     thorough: usize,
     /// When the inquiries so far will have been paid for.
     in_debt_until: u64,
@@ -75,6 +80,7 @@ impl Audit {
     pub(in crate::multi) fn count_run(&mut self) -> bool {
         let on = self.is_on();
         self.left -= usize::from(on);
+        self.suspects = self.suspects.saturating_sub(1);
         self.thorough = self.thorough.saturating_sub(1);
         on
     }
@@ -85,8 +91,9 @@ impl Audit {
 
     /// The `queued` Gs behind that run may be of its kind.
     pub(in crate::multi) fn saw_slow_run(&mut self, queued: usize) {
-        self.thorough = self.thorough.max(queued + RUNS);
-        self.left = self.left.max(self.thorough);
+        self.suspects = self.suspects.max(queued + RUNS);
+        self.thorough = self.suspects.min(FOLLOW_UP);
+        self.left = self.left.max(self.suspects);
     }
 
     /// For one that was not found slow.
@@ -125,7 +132,7 @@ impl Audit {
                 self.left = self.left.max(RUNS);
             } else if self.seemed_slow() {
                 // The long runs that have kept the audit going were other threads'.
-                self.left = self.thorough;
+                self.left = self.suspects.max(self.thorough);
             }
         }
     }
@@ -210,5 +217,16 @@ mod tests {
         questions(&mut audit, 0..1_000);
         audit.saw_slow_run(100);
         assert_eq!(questions(&mut audit, 1_000..1_100), 100);
+    }
+
+    #[test]
+    fn all_of_a_long_queue_is_screened_but_the_kernel_is_asked_about_its_front() {
+        let mut audit = Audit::default();
+        audit.saw_slow_run(2_000);
+        audit.end_round(MILLISECOND, 61, |time| time / 2);
+        let mut run = || (audit.is_thorough(), audit.count_run());
+        let runs: Vec<_> = (0..3_000).map(|_| run()).collect();
+        let count = |kind| runs.iter().filter(|&&run| run == kind).count();
+        assert_eq!([(true, true), (false, true)].map(count), [FOLLOW_UP, 2_000 + RUNS - FOLLOW_UP]);
     }
 }

@@ -60,11 +60,9 @@ pub(super) fn main(sched: &Multi) {
 
         let outcome = match requests.first_look {
             _ if finding.is_hand_off() => Outcome::HandOff,
-            Some(_) if lanes.is_empty() => {
-                // An idle P may have no M to watch its I/O until sysmon has seen the long run on the other.
-                let needed = finding == Finding::Overdue && idle.idle_ps() > 0;
-                Outcome::FalseAlarm { earned: if needed { 0 } else { tempo.earned(now) } }
-            }
+            Some(_) if lanes.is_empty() => Outcome::FalseAlarm {
+                earned: if finding == Finding::Overdue { 0 } else { tempo.earned(now) },
+            },
             _ => Outcome::Routine,
         };
         let (appointment, all_idle) = (lanes.iter().map(LaneWatch::due).min(), || idle.busy_ps() == 0);

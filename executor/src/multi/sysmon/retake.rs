@@ -56,7 +56,9 @@ impl Retake {
             // Its Gs are slow, so counting them would keep timers and I/O waiting for too long.
             m.status().nudge();
         }
-        let if_left = if overdue { Finding::Overdue } else { Finding::Nothing };
+        // On crowded CPUs a P is overdue at most rounds, for its M is not running. Alone, that is no cause for haste.
+        let wastes_a_p = idle.idle_ps() > 0 && (runnext != 0 || !idle.polling());
+        let if_left = if overdue && wastes_a_p { Finding::Overdue } else { Finding::Nothing };
         if terms.run() != watch.run {
             *watch = Watch { run: terms.run(), run_seen_at: now, ..Watch::default() };
         }
