@@ -119,7 +119,8 @@ impl Pace {
             return;
         }
         let now = nanotime();
-        let (in_time, state) = (now < alarm.deadline(), alarm.state());
+        let (has_rung, state) = (now >= alarm.deadline(), alarm.state());
+        let in_time = !(has_rung && state.requests.first_look.is_some() && state.appointment.is_none());
         let calls_off = state.idle_since.is_none() && state.quiet;
         state.idle_since.get_or_insert(now);
         if calls_off {

@@ -14,7 +14,8 @@ const INQUIRY_EVERY: u64 = 4 * MILLISECOND;
 /// How many such inquiries a P can save up.
 const SAVED_INQUIRIES: u64 = 16;
 /// A slow run has the kernel asked about this many more at most. Among thousands of connections some run is slow by
-/// accident in each turn of the queue, and Gs that are slow by nature renew this as they are found.
+/// accident in each turn of the queue, and Gs that are slow by nature renew this if they are no further apart. Rarer
+/// ones are left to sysmon, and to the sample of long runs.
 const FOLLOW_UP: usize = 128;
 
 /// How many Gs in a row may come from runnext while the ring waits: always the first number, and never more than the
@@ -29,7 +30,7 @@ const SLACK: (u64, u64) = (3 * 61, 2 * MILLISECOND);
 /// About what it takes to wake an M, and for that to steal.
 const WAKE_UP: u64 = 40 * MICROSECOND;
 
-/// A round too short to hold a slow run is not, such as that of a lone G whose memory has gone cold.
+/// A round under `SHORT` cannot hold a slow run, so it is never long: a lone G may just have cold memory.
 fn is_long(time: u64, runs: u64) -> bool {
     time >= SHORT.max(LONG_MEAN * runs)
 }

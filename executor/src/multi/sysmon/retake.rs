@@ -95,7 +95,9 @@ impl Retake {
                 // This M may have been the one that watched I/O and timers for the idle Ps.
                 sched.wakep();
             }
-            return if_left;
+            // Without the kernel's word, it takes a second sighting to know that a G blocks.
+            let undecided = age == 0 && (probed.is_none() || terms.is_announced());
+            return if overdue && undecided { Finding::Overdue } else { if_left };
         };
         sched.hand_off(p);
         if verdict == Verdict::SeizeFromBlocked {

@@ -15,8 +15,8 @@ const CALM_TICKS: u64 = 250;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Finding {
     Nothing,
-    /// A P has not looked up from its queue for a usual tick, but was left to its M. Another is idle, and may be
-    /// waiting for the next round to give it the G in runnext, or an M that watches its I/O.
+    /// A P has not looked up from its queue for a usual tick, but was left to its M, and the next round may matter:
+    /// to tell whether its G blocks, or to give an idle P the G in runnext or an M that watches its I/O.
     Overdue,
     SeizedFromComputing,
     SeizedFromBlocked,
