@@ -11,6 +11,10 @@ use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+/// The most freed slots in one list, however small they are. The ledger takes cached slots for live Gs, so too many
+/// would hide the end of a burst from it.
+const LONGEST_LIST: usize = 128;
+
 /// One M's vacant slots and unused ids.
 pub(crate) struct Cache {
     slab: Arc<Slab>,
@@ -94,7 +98,7 @@ impl Cache {
     #[inline]
     pub(in crate::task) unsafe fn put(&self, slot: NonNull<Header>, class: usize) {
         let (current, reserve) = &self.lists[class];
-        if (current.get().len + 1) * slot_size(class) > CHUNK_BYTES {
+        if (current.get().len + 1) * slot_size(class).max(CHUNK_BYTES / LONGEST_LIST) > CHUNK_BYTES {
             let surplus = reserve.replace(current.take());
             if surplus.len > 0 {
                 self.slab.take_back(class, surplus);
