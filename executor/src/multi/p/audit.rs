@@ -63,11 +63,17 @@ impl Audit {
         self.left > 0
     }
 
+    /// How long a chain may be, however many Gs wait.
+    #[inline]
+    pub(in crate::multi) fn least_chain(&self) -> u8 {
+        CHAIN.0 + self.extra_chain
+    }
+
     /// Whether a chain of `length` may grow, with `queued` Gs waiting.
     #[inline]
-    pub(in crate::multi) fn may_chain(&self, length: u8, queued: impl FnOnce() -> usize) -> bool {
-        length < CHAIN.0 + self.extra_chain
-            || length < CHAIN.1 && usize::from(length + 1 - CHAIN.0) * queued() <= self.slack
+    pub(in crate::multi) fn may_chain(&self, length: u8, queued: usize) -> bool {
+        length < self.least_chain()
+            || length < CHAIN.1 && usize::from(length + 1 - CHAIN.0) * queued <= self.slack
     }
 
     /// Whether `count` runs like its last would be over before another M could wake and help.
@@ -159,7 +165,7 @@ mod tests {
     fn longer_runs_and_a_longer_queue_shorten_the_chain() {
         let chains = |mean| {
             let audit = after_runs_of(mean);
-            [1, 14, 60, 250].map(|queued| (0..).find(|&length| !audit.may_chain(length, || queued)).unwrap())
+            [1, 14, 60, 250].map(|queued| (0..).find(|&length| !audit.may_chain(length, queued)).unwrap())
         };
         assert_eq!(chains(100), [16, 16, 16, 16]);
         assert_eq!(chains(2_000), [16, 16, 6, 3]);

@@ -240,8 +240,11 @@ impl Owner {
     /// Whether runnext may go before the queue again, as it has `length` times in a row.
     #[inline]
     pub(super) fn may_chain(&mut self, length: u8) -> bool {
-        // SAFETY: as in `open`.
-        unsafe { &*self.private.audit.get() }.may_chain(length, || self.queued())
+        // Most chains end before the queue need be counted.
+        length < self.audit().least_chain() || {
+            let queued = self.queued();
+            self.audit().may_chain(length, queued)
+        }
     }
 
     pub(super) fn saw_slow_run(&mut self) {
