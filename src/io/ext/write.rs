@@ -92,7 +92,8 @@ pub trait AsyncWriteExt: AsyncWrite {
 
 impl<W: AsyncWrite + ?Sized> AsyncWriteExt for W {}
 
-/// Polls a write of some bytes until it takes at least one, or fails.
+/// Polls a write of some bytes until it takes at least one, or fails. Built on `uninterrupted`, it would test each
+/// answer twice, which makes a buffered `write_u8` a quarter slower.
 #[inline(always)]
 pub(in crate::io) fn progress(mut write: impl FnMut() -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
     loop {
