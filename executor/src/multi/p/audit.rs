@@ -23,8 +23,8 @@ const FOLLOW_UP: usize = 128;
 const CHAIN: (u8, u8) = (3, 16);
 /// Chains are long if runs are so brief that a warm cache is most of their cost.
 const BRIEF_MEAN: u64 = MICROSECOND / 2;
-/// Otherwise their extra runs may put off the end of the queue by this many, and by this much CPU time. tokio counts
-/// a chain as one of the 61 Gs between its looks at timers and I/O, so there an event waits that much longer to be seen.
+/// Otherwise their extra runs may add this many to a *lap* of the queue, and this much CPU time. tokio counts a chain as
+/// one of the 61 Gs between its looks at timers and I/O, so there an event waits that much longer to be seen.
 const SLACK: (u64, u64) = (3 * 61, 2 * MILLISECOND);
 
 /// About what it takes to wake an M, and for that to steal.
@@ -53,6 +53,10 @@ pub(in crate::multi) struct Audit {
     extra_chain: u8,
     /// How many runs like those fit in the slack.
     slack: usize,
+    /// How many Gs will have left the ring once those that were queued as this lap began have.
+    lap_end: u64,
+    /// What is left of this lap's slack.
+    spare: usize,
     /// The time and the runs of the last round that had any.
     pace: (u64, u64),
 }
@@ -69,11 +73,16 @@ impl Audit {
         CHAIN.0 + self.extra_chain
     }
 
-    /// Whether a chain of `length` may grow, with `queued` Gs waiting.
+    /// Takes a run from the slack for a chain that has the least `length` or more, if it may. So far `taken` Gs have
+    /// left the ring, and `queued` wait. Most of a long queue may start no chain, so the slack goes to those that do.
     #[inline]
-    pub(in crate::multi) fn may_chain(&self, length: u8, queued: usize) -> bool {
-        length < self.least_chain()
-            || length < CHAIN.1 && usize::from(length + 1 - CHAIN.0) * queued <= self.slack
+    pub(in crate::multi) fn extend_chain(&mut self, length: u8, taken: u64, queued: usize) -> bool {
+        if taken >= self.lap_end {
+            (self.lap_end, self.spare) = (taken + queued as u64, self.slack);
+        }
+        let may = length < CHAIN.1 && self.spare > 0;
+        self.spare -= usize::from(may);
+        may
     }
 
     /// Whether `count` runs like its last would be over before another M could wake and help.
@@ -161,15 +170,24 @@ mod tests {
         audit
     }
 
+    /// The chains of the Gs at `turns` in a queue that stays 100 long, if each would go on for ever.
+    fn chains(mean: u64, turns: impl IntoIterator<Item = u64>) -> Vec<u8> {
+        let mut audit = after_runs_of(mean);
+        let chain = |turn| (audit.least_chain()..).find(|&length| !audit.extend_chain(length, turn, 100));
+        turns.into_iter().map(chain).collect::<Option<_>>().unwrap()
+    }
+
     #[test]
-    fn longer_runs_and_a_longer_queue_shorten_the_chain() {
-        let chains = |mean| {
-            let audit = after_runs_of(mean);
-            [1, 14, 60, 250].map(|queued| (0..).find(|&length| !audit.may_chain(length, queued)).unwrap())
-        };
-        assert_eq!(chains(100), [16, 16, 16, 16]);
-        assert_eq!(chains(2_000), [16, 16, 6, 3]);
-        assert_eq!(chains(400_000), [8, 3, 3, 3]);
+    fn the_chains_of_a_lap_share_its_slack() {
+        let extra = |mean| chains(mean, 0..300).iter().map(|&length| u64::from(length - 3)).sum::<u64>();
+        assert_eq!([2_000, 20_000, 400_000].map(extra), [3 * 183, 3 * 100, 3 * 5]);
+        assert_eq!(chains(400_000, [0, 99, 100]), [8, 3, 8]);
+    }
+
+    #[test]
+    fn chains_are_long_if_they_are_few_or_their_runs_are_brief() {
+        assert_eq!(chains(10_000, (0..300).step_by(10)), [16; 30]);
+        assert_eq!(chains(100, 0..300), [16; 300]);
     }
 
     #[test]

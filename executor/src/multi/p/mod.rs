@@ -242,8 +242,8 @@ impl Owner {
     pub(super) fn may_chain(&mut self, length: u8) -> bool {
         // Most chains end before the queue need be counted.
         length < self.audit().least_chain() || {
-            let queued = self.queued();
-            self.audit().may_chain(length, queued)
+            let (taken, queued) = (self.ring.taken(), self.queued());
+            self.audit().extend_chain(length, taken, queued)
         }
     }
 

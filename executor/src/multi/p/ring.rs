@@ -42,6 +42,12 @@ impl<T> Ring<T> {
         (self.ends.tail.load(Acquire).saturating_sub(head) as usize).min(CAPACITY)
     }
 
+    /// How many entries have ever been taken out.
+    #[inline]
+    pub(in crate::multi) fn taken(&self) -> u64 {
+        self.ends.head.load(Relaxed)
+    }
+
     /// Claims the `count` entries from `head` on. Releases, so that our reads of their slots come
     /// before the owner's next writes.
     #[inline]
