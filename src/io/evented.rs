@@ -89,6 +89,7 @@ impl Watch<'_> {
     }
 
     /// Calls `f` if the descriptor looks ready.
+    #[inline]
     pub(crate) fn try_io<R>(
         self,
         interest: Interest,
@@ -243,6 +244,7 @@ impl<T: Source> Evented<T> {
     }
 
     /// Calls `f` if the descriptor looks ready.
+    #[inline]
     pub(crate) fn try_io<R>(&self, interest: Interest, f: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
         self.watch().try_io(interest, Caller::Gmp, || self.call(f))
     }

@@ -54,6 +54,7 @@ macro_rules! datagram_socket {
                 }
 
                 /// [`send`](Self::send), or `WouldBlock`.
+                #[inline]
                 pub fn try_send(&self, buf: &[u8]) -> io::Result<usize> {
                     self.io.try_io(Interest::WRITABLE, |io| io.send(buf))
                 }
@@ -69,6 +70,7 @@ macro_rules! datagram_socket {
                 }
 
                 /// [`recv`](Self::recv), or `WouldBlock`.
+                #[inline]
                 pub fn try_recv(&self, buf: &mut [u8]) -> io::Result<usize> {
                     self.io.try_io(Interest::READABLE, |io| transfer::recv(io, buf, Recv::Take))
                 }
@@ -88,6 +90,7 @@ macro_rules! datagram_socket {
                 }
 
                 /// [`recv_from`](Self::recv_from), or `WouldBlock`.
+                #[inline]
                 pub fn try_recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, $Addr)> {
                     self.io.try_io(Interest::READABLE, |io| Self::receive_from(io, buf, Recv::Take))
                 }

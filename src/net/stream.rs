@@ -67,11 +67,13 @@ macro_rules! reader {
         impl $Type {
             /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless
             /// `buf` is empty.
+            #[inline]
             pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
                 self.evented().try_io(Interest::READABLE, |io| transfer::recv(io, buf, Recv::Take))
             }
 
             /// Like [`try_read`](Self::try_read), filling `bufs` in order.
+            #[inline]
             pub fn try_read_vectored(&self, bufs: &mut [io::IoSliceMut<'_>]) -> io::Result<usize> {
                 self.evented().try_io(Interest::READABLE, |mut io| io::Read::read_vectored(&mut io, bufs))
             }
@@ -102,11 +104,13 @@ macro_rules! writer {
     ($Type:ty) => {
         impl $Type {
             /// Writes as much as there is room for, or fails with `WouldBlock`.
+            #[inline]
             pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
                 self.evented().try_io(Interest::WRITABLE, |io| transfer::send(io, buf))
             }
 
             /// Like [`try_write`](Self::try_write), taking from `bufs` in order.
+            #[inline]
             pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
                 self.evented().try_io(Interest::WRITABLE, |io| transfer::send_vectored(io, bufs))
             }

@@ -70,6 +70,7 @@ impl UdpSocket {
     }
 
     /// [`send_to`](Self::send_to), or `WouldBlock`.
+    #[inline]
     pub fn try_send_to(&self, buf: &[u8], target: SocketAddr) -> io::Result<usize> {
         self.io.try_io(Interest::WRITABLE, |io| io.send_to(buf, target))
     }
@@ -85,6 +86,7 @@ impl UdpSocket {
     }
 
     /// [`peek`](Self::peek), or `WouldBlock`.
+    #[inline]
     pub fn try_peek(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io.try_io(Interest::READABLE, |io| io.peek(buf))
     }
@@ -104,6 +106,7 @@ impl UdpSocket {
     }
 
     /// [`peek_from`](Self::peek_from), or `WouldBlock`.
+    #[inline]
     pub fn try_peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         self.io.try_io(Interest::READABLE, |io| io.peek_from(buf))
     }
@@ -119,6 +122,7 @@ impl UdpSocket {
     }
 
     /// [`peek_sender`](Self::peek_sender), or `WouldBlock`.
+    #[inline]
     pub fn try_peek_sender(&self) -> io::Result<SocketAddr> {
         self.io.try_io(Interest::READABLE, next_sender)
     }

@@ -169,11 +169,13 @@ impl Sender {
 
     /// Writes as much as there is room for, or fails with `WouldBlock`. Up to `PIPE_BUF` bytes are written
     /// whole or not at all.
+    #[inline]
     pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
         self.evented()?.try_io(Interest::WRITABLE, |Fd(file)| (&*file).write(buf))
     }
 
     /// Like [`try_write`](Self::try_write), taking from `buf`'s slices in order.
+    #[inline]
     pub fn try_write_vectored(&self, buf: &[IoSlice<'_>]) -> io::Result<usize> {
         self.evented()?.try_io(Interest::WRITABLE, |Fd(file)| (&*file).write_vectored(buf))
     }
@@ -246,11 +248,13 @@ impl Receiver {
 
     /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless `buf` is
     /// empty.
+    #[inline]
     pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io.try_io(Interest::READABLE, |Fd(file)| transfer::read(file, buf))
     }
 
     /// Like [`try_read`](Self::try_read), filling `bufs` in order.
+    #[inline]
     pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         self.io.try_io(Interest::READABLE, |Fd(file)| (&*file).read_vectored(bufs))
     }

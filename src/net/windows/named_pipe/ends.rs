@@ -104,11 +104,13 @@ macro_rules! ends {
 
             /// Reads what has arrived, or fails with `WouldBlock`. Zero means the end of the input, unless
             /// `buf` is empty.
+            #[inline]
             pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
                 self.io.try_io(Interest::READABLE, |mut pipe| pipe.read(buf))
             }
 
             /// Like [`try_read`](Self::try_read), filling `bufs` in order.
+            #[inline]
             pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
                 self.io.try_io(Interest::READABLE, |mut pipe| pipe.read_vectored(bufs))
             }
@@ -121,11 +123,13 @@ macro_rules! ends {
             }
 
             /// Takes all of `buf`, or fails with `WouldBlock` while the last write is under way.
+            #[inline]
             pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
                 self.io.try_io(Interest::WRITABLE, |mut pipe| pipe.write(buf))
             }
 
             /// Like [`try_write`](Self::try_write), taking from `buf`'s slices in order.
+            #[inline]
             pub fn try_write_vectored(&self, buf: &[IoSlice<'_>]) -> io::Result<usize> {
                 self.io.try_io(Interest::WRITABLE, |mut pipe| pipe.write_vectored(buf))
             }
