@@ -55,8 +55,8 @@ pub(in crate::multi) struct Audit {
     slack: usize,
     /// How many Gs will have left the ring once those that were queued as this lap began have.
     lap_end: u64,
-    /// What is left of this lap's slack.
-    spare: usize,
+    /// The runs that this lap has taken from the slack.
+    spent: usize,
     /// The time and the runs of the last round that had any.
     pace: (u64, u64),
 }
@@ -78,10 +78,10 @@ impl Audit {
     #[inline]
     pub(in crate::multi) fn extend_chain(&mut self, length: u8, taken: u64, queued: usize) -> bool {
         if taken >= self.lap_end {
-            (self.lap_end, self.spare) = (taken + queued as u64, self.slack);
+            (self.lap_end, self.spent) = (taken + queued as u64, 0);
         }
-        let may = length < CHAIN.1 && self.spare > 0;
-        self.spare -= usize::from(may);
+        let may = length < CHAIN.1 && self.spent < self.slack;
+        self.spent += usize::from(may);
         may
     }
 
@@ -182,6 +182,14 @@ mod tests {
         let extra = |mean| chains(mean, 0..300).iter().map(|&length| u64::from(length - 3)).sum::<u64>();
         assert_eq!([2_000, 20_000, 400_000].map(extra), [3 * 183, 3 * 100, 3 * 5]);
         assert_eq!(chains(400_000, [0, 99, 100]), [8, 3, 8]);
+    }
+
+    #[test]
+    fn the_slack_shrinks_in_the_middle_of_a_lap_whose_runs_get_longer() {
+        let mut audit = after_runs_of(1_000);
+        assert!(audit.extend_chain(3, 0, 1_000));
+        audit.end_round(61 * (1_000 + 400_000), 122, |time| time);
+        assert_eq!((1..100).filter(|&turn| audit.extend_chain(3, turn, 1_000)).count(), 4);
     }
 
     #[test]
